@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scheduler/spec/space.h"
+#include "support/ids.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace sweep {
+
+enum class Method { grid, random, sobol, bayes, tpe, cmaes };
+enum class Goal { minimize, maximize };
+enum class Summary { best, last };
+enum class Workdir { shared, private_folder };
+
+struct Metric {
+  std::string name;
+  Goal goal = Goal::minimize;
+  Summary summary = Summary::best;
+  std::optional<double> target;
+  std::string pattern;  // RE2 syntax, with one group for the number; empty for the usual printed forms
+
+  // Everything that ranks trials works on losses, where lower is better. The mapping is its own inverse.
+  double to_loss(double value) const { return goal == Goal::minimize ? value : -value; }
+};
+
+// A trial wins only if this metric is within the bounds at the step that it is scored on.
+struct MetricLimit {
+  std::string name;
+  std::optional<double> min;
+  std::optional<double> max;
+};
+
+struct EarlyTerminate {
+  enum class Type { asha, hyperband, median, patience, pbt };
+  Type type = Type::asha;
+  std::optional<Step> min_iter;
+  std::optional<Step> max_iter;
+  double eta = 3;
+};
+
+struct Resources {
+  std::optional<double> gpus;  // 0, a fraction or a count; unset: 1 where there is a GPU, else 0
+  std::optional<double> cpus;
+};
+
+struct CheckpointRules {
+  std::optional<int> keep_best = 3;  // unset: no checkpoint is ever removed
+  std::optional<Step> every_steps;
+  std::optional<Seconds> every_time = Seconds(600);
+  std::optional<std::int64_t> max_disk;  // bytes
+  std::vector<std::string> files;        // patterns, relative to the trial's folder
+};
+
+struct Location {
+  int line = 0;  // from 1
+  int column = 0;
+};
+
+// A checked sweep file.
+struct Spec {
+  std::string name;
+  std::string program;
+  std::vector<std::string> command;  // words, macros unexpanded; the default command if the file has none
+  Json engine;                       // the `engine:` block with its `$name` values unexpanded, or null
+
+  Method method = Method::bayes;
+  std::vector<Metric> metrics;  // the objectives, if any; the first one ends steps and gives the score
+  std::vector<MetricLimit> limits;
+  Space space;
+  std::vector<Json> try_first;  // parameter values, some perhaps left to the search
+  std::string warm_start;       // an earlier sweep's folder
+  std::optional<std::int64_t> run_cap;
+  std::uint64_t seed = 0;
+  int repeats = 1;
+  std::optional<EarlyTerminate> early_terminate;
+
+  Resources resources;
+  std::optional<int> parallel;
+  CheckpointRules checkpoints;
+  int retries = 0;
+  std::optional<Seconds> timeout;
+  std::optional<Seconds> stall_timeout;
+  std::optional<Seconds> max_time;
+  Seconds pause_timeout{600};
+  Workdir workdir = Workdir::shared;
+  std::map<std::string, std::string> env;
+
+  std::vector<std::string> notices;           // things to tell the user that are not mistakes
+  std::map<std::string, Location> locations;  // by JSON pointer, such as "/engine/model/2", for later messages
+};
+
+}  // namespace sweep

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "scheduler/spec/spec.h"
+#include "support/ids.h"
+#include "support/json.h"
+
+namespace sweep {
+
+struct Verdict {
+  enum class Action {
+    go_on,
+    wait,      // checkpoint and give up the GPU, until promoted; only for a trial that can pause
+    prune,     // end now, as pruned
+    complete,  // end now, as completed: it has had its full training
+    replace,   // end now, as pruned; a new trial goes on from `donor`'s latest checkpoint with `params`
+  };
+  Action action = Action::go_on;
+  bool wants_checkpoint = false;  // with go_on: another trial may start from this step
+  TrialId donor = 0;
+  Json params;
+};
+
+// Decides which trials go on. It has no clock, thread or file. Its answers depend on the spec and on each trial's
+// curve and standing, and never on the order in which it learned them: a resumed sweep tells it the stored trials
+// one after another. With `repeats`, it hears of each trial's first repeat only.
+class StoppingRule {
+ public:
+  enum class Standing {
+    active,   // queued, running or interrupted
+    waiting,  // paused by a `wait` verdict
+    pruned,
+    completed,
+    dropped,  // failed or cancelled
+  };
+
+  virtual ~StoppingRule() = default;
+
+  // A new trial, active, with no steps. A clone's inherited steps are then reported like its own.
+  virtual void trial_added(TrialId id, const Json& params) = 0;
+  // The trial's next step. `losses` has one for each objective, lower is better, and any may be NaN or infinite.
+  virtual void step_reported(TrialId id, std::span<const double> losses) = 0;
+  // The trial goes back to a checkpoint: its steps after `step` never happened.
+  virtual void trial_rewound(TrialId id, Step step) = 0;
+  virtual void standing_changed(TrialId id, Standing standing) = 0;
+
+  // What an active trial should do after its latest step.
+  virtual Verdict judge(TrialId id, bool can_pause) const = 0;
+
+  // The waiting trial that should have the next free slot, ahead of a new trial. `is_closing` says that no new trial
+  // will come and none is active: the rule then names trials until the leader has had its full training.
+  virtual std::optional<TrialId> next_promotion(bool is_closing) const = 0;
+
+  // The waiting trial to give up first when disk space runs out.
+  virtual std::optional<TrialId> least_promising() const = 0;
+};
+
+// Null for a sweep without `early_terminate`. The spec must outlive the rule.
+std::unique_ptr<StoppingRule> make_stopping_rule(const Spec& spec);
+
+}  // namespace sweep

@@ -1,0 +1,119 @@
+#include "support/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <cmath>
+#include <numeric>
+
+namespace sweep {
+namespace {
+
+// Insertions, deletions, substitutions and swaps of neighbours cost one each.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> before(b.size() + 1);
+  std::vector<std::size_t> previous(b.size() + 1);
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    before.swap(previous);
+    previous.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) row[j] = std::min(row[j], before[j - 2] + 1);
+    }
+  }
+  return row.back();
+}
+
+// The length of the ECMA-48 sequence at the start of `text`, which begins with ESC.
+std::size_t escape_length(std::string_view text) {
+  if (text.size() < 2) return text.size();
+  if (text[1] == ']') {
+    const std::size_t end = text.find_first_of("\a\x1b\n", 2);
+    return end == std::string_view::npos ? text.size() : end;
+  }
+  const bool is_control_sequence = text[1] == '[';
+  const char last_parameter_byte = is_control_sequence ? '?' : '/';
+  std::size_t end = is_control_sequence ? 2 : 1;
+  while (end < text.size() && text[end] >= ' ' && text[end] <= last_parameter_byte) ++end;
+  return end < text.size() && text[end] > last_parameter_byte ? end + 1 : end;
+}
+
+}  // namespace
+
+std::optional<std::string> near_miss(std::string_view word, const std::vector<std::string>& candidates) {
+  const std::string lower = boost::to_lower_copy(std::string(word));
+  std::size_t limit = word.size() < 3 ? 0 : word.size() < 6 ? 1 : 2;
+  std::optional<std::string> nearest;
+  for (const std::string& candidate : candidates) {
+    if (std::max(candidate.size(), word.size()) - std::min(candidate.size(), word.size()) > limit) continue;
+    const std::size_t distance = edit_distance(lower, boost::to_lower_copy(candidate));
+    if (distance < limit || (distance == limit && !nearest)) {
+      nearest = candidate;
+      limit = distance;
+    }
+  }
+  return nearest;
+}
+
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& candidates) {
+  const auto nearest = near_miss(word, candidates);
+  return nearest ? fmt::format("; did you mean '{}'?", *nearest) : "";
+}
+
+std::string count_of(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_duration(Seconds duration) {
+  if (duration.count() < 9.95) return fmt::format("{:.1f}s", duration.count());
+  const std::int64_t seconds = std::llround(duration.count());
+  if (seconds < 60) return fmt::format("{}s", seconds);
+  if (seconds < 3600) return fmt::format("{}m{:02}s", seconds / 60, seconds % 60);
+  if (seconds < 86400) return fmt::format("{}h{:02}m", seconds / 3600, seconds / 60 % 60);
+  return fmt::format("{}d{:02}h", seconds / 86400, seconds / 3600 % 24);
+}
+
+std::string format_bytes(std::int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  constexpr std::array units{"kB", "MB", "GB", "TB", "PB", "EB"};
+  double amount = static_cast<double>(bytes) / 1000;
+  std::size_t unit = 0;
+  for (; amount >= 1000; ++unit) amount /= 1000;
+  return fmt::format("{:.1f} {}", amount, units.at(unit));
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (std::size_t i = 0; i < text.size();) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    if (byte == 0x1b) {
+      i += escape_length(text.substr(i));
+    } else if (byte == 0xc2 && i + 1 < text.size() && (static_cast<unsigned char>(text[i + 1]) & 0xe0) == 0x80) {
+      i += 2;  // U+0080 to U+009F, which some terminals obey as well
+    } else {
+      if ((byte >= ' ' && byte != 0x7f) || byte == '\n' || byte == '\t') result += text[i];
+      ++i;
+    }
+  }
+  return result;
+}
+
+std::string shell_join(const std::vector<std::string>& words) {
+  constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    const bool is_safe = !word.empty() && word.find_first_not_of(safe) == std::string::npos;
+    line += is_safe ? word : "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'";
+  }
+  return line;
+}
+
+}  // namespace sweep

@@ -1,0 +1,1 @@
+sweep_test(support_test sweep_support)

@@ -1,0 +1,5 @@
+add_library(sweep_trial STATIC cpp/trial.cpp)
+add_library(sweep::trial ALIAS sweep_trial)
+sweep_configure_target(sweep_trial)
+target_include_directories(sweep_trial PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include>)
+target_link_libraries(sweep_trial PUBLIC nlohmann_json::nlohmann_json)

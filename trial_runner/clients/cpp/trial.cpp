@@ -1,0 +1,128 @@
+#include "sweep/trial.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdlib>
+#include <stdexcept>
+#include <string_view>
+#include <system_error>
+
+namespace sweep {
+
+// Lines of JSON over a Unix socket, as docs/protocol.md describes.
+class Trial::Channel {
+ public:
+  Channel() = default;
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel() { ::close(socket_); }
+
+  void open(std::string_view name) const {
+    sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+    const std::size_t length = name.copy(address.sun_path, sizeof address.sun_path);
+    address.sun_path[0] = '\0';  // the name's leading '@' stands for the abstract namespace
+    const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length);
+    if (::connect(socket_, reinterpret_cast<const sockaddr*>(&address), size) != 0) fail(errno);
+  }
+
+  nlohmann::json ask(const nlohmann::json& message) {
+    const std::string line = message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+    for (std::string_view rest = line; !rest.empty();) {
+      const ssize_t sent = TEMP_FAILURE_RETRY(::send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL));
+      if (sent < 0) fail(errno);
+      rest.remove_prefix(static_cast<std::size_t>(sent));
+    }
+    while (true) {
+      nlohmann::json answer = receive();
+      if (answer.at("type") == "error") throw std::runtime_error("sweep: " + answer.value("message", ""));
+      if (answer.at("type") != "attention") return answer;
+    }
+  }
+
+  bool has_news() const {
+    pollfd watched{.fd = socket_, .events = POLLIN, .revents = 0};
+    return !received_.empty() || ::poll(&watched, 1, 0) > 0;
+  }
+
+ private:
+  [[noreturn]] static void fail(int code) {
+    throw std::system_error(code, std::generic_category(), "cannot reach the sweep that started this trial");
+  }
+
+  nlohmann::json receive() {
+    while (received_.find('\n') == std::string::npos) {
+      std::array<char, 4096> block;
+      const ssize_t size = TEMP_FAILURE_RETRY(::recv(socket_, block.data(), block.size(), 0));
+      if (size <= 0) fail(size == 0 ? ECONNRESET : errno);
+      received_.append(block.data(), static_cast<std::size_t>(size));
+    }
+    const std::size_t end = received_.find('\n');
+    nlohmann::json message = nlohmann::json::parse(std::string_view(received_).substr(0, end));
+    received_.erase(0, end + 1);
+    return message;
+  }
+
+  int socket_ = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  std::string received_;
+};
+
+Trial::Trial() = default;
+Trial::Trial(Trial&& other) noexcept = default;
+Trial& Trial::operator=(Trial&& other) noexcept = default;
+Trial::~Trial() = default;
+
+Trial Trial::connect(nlohmann::json defaults) {
+  Trial trial;
+  trial.params = std::move(defaults);
+  const char* address = std::getenv("SWEEP_CHANNEL");
+  if (address == nullptr) return trial;
+
+  trial.channel_ = std::make_unique<Channel>();
+  trial.channel_->open(address);
+  const nlohmann::json welcome = trial.channel_->ask({{"type", "hello"}, {"protocol", 1}});
+  trial.id = welcome.at("trial");
+  trial.repeat = welcome.at("repeat");
+  trial.seed = welcome.at("seed");
+  trial.params.update(welcome.at("params"), /*merge_objects=*/true);
+  trial.dir = welcome.at("dir").get<std::string>();
+  trial.step = welcome.at("step");
+  if (const auto& folder = welcome.at("restore_dir"); !folder.is_null()) trial.restore_dir = folder.get<std::string>();
+  return trial;
+}
+
+bool Trial::report(const Metrics& metrics, const Save& save) {
+  if (!channel_) {
+    ++step;
+    return true;
+  }
+  auto values = nlohmann::json::object();
+  for (const auto& [name, value] : metrics) {
+    if (std::isfinite(value)) {
+      values[name] = value;
+    } else {
+      values[name] = std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf";
+    }
+  }
+  return exchange({{"type", "report"}, {"metrics", std::move(values)}}, save);
+}
+
+bool Trial::poll(const Save& save) { return !channel_ || !channel_->has_news() || exchange({{"type", "poll"}}, save); }
+
+bool Trial::exchange(nlohmann::json message, const Save& save) {
+  message["can_save"] = static_cast<bool>(save);
+  nlohmann::json answer = channel_->ask(message);
+  step = answer.at("step");
+  if (answer.at("type") == "save") {
+    save(answer.at("dir").get<std::string>());
+    answer = channel_->ask({{"type", "saved"}});
+  }
+  return answer.at("type") == "continue";
+}
+
+}  // namespace sweep
