@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "scheduler/spec/spec.h"
 #include "support/ids.h"

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <unordered_set>
+
+#include "scheduler/search/grid_walk.h"
+#include "scheduler/search/search.h"
+
+namespace sweep {
+
+// The points that this sweep's trials have, so that none is suggested twice.
+class TriedPoints {
+ public:
+  explicit TriedPoints(const Space& space) : space_(space) {}
+
+  // Overlooks trials of earlier sweeps, and those outside the space.
+  void add(const Observation& trial);
+
+  // Whether a snapped point may be suggested: the space allows it, and no trial has it.
+  bool is_open(std::span<const double> point) const;
+
+  // A random open point, or nothing when the space is used up.
+  std::optional<Point> draw_open(std::uint64_t seed);
+
+ private:
+  std::uint64_t fingerprint(std::span<const double> point) const;
+
+  const Space& space_;
+  std::unordered_set<std::uint64_t> fingerprints_;
+  std::optional<GridWalk> walk_;  // no point before it is open
+};
+
+}  // namespace sweep

@@ -1,0 +1,1 @@
+sweep_library(sweep_spec sweep_support)

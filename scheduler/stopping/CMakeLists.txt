@@ -1,0 +1,1 @@
+sweep_library(sweep_stopping sweep_spec)
