@@ -1,0 +1,134 @@
+#include "store/checkpoint_files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "support/error.h"
+
+namespace sweep {
+namespace {
+
+struct Contents {
+  std::int64_t bytes = 0;
+  std::string checksum;
+};
+
+std::vector<fs::directory_entry> entries_under(const fs::path& folder) {
+  std::vector<fs::directory_entry> entries(fs::recursive_directory_iterator(folder), {});
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+std::string link_target_inside(const fs::path& folder, const fs::path& link) {
+  const fs::path target = fs::read_symlink(link);
+  if (target.is_absolute() || *fs::weakly_canonical(link).lexically_relative(fs::canonical(folder)).begin() == "..") {
+    throw std::runtime_error(fmt::format("{} is a link that leads out of the checkpoint, to {}; save a copy instead",
+                                         link.filename().string(), target.string()));
+  }
+  return target;
+}
+
+// The checksum covers every name and byte.
+Contents examine(const fs::path& folder, Scrutiny scrutiny) {
+  Contents contents;
+  std::string listing;
+  for (const fs::directory_entry& entry : entries_under(folder)) {
+    listing += entry.path().lexically_relative(folder).string() + '\0';
+    if (entry.is_symlink()) {
+      listing += link_target_inside(folder, entry);
+    } else if (entry.is_regular_file()) {
+      contents.bytes += static_cast<std::int64_t>(entry.file_size());
+      if (scrutiny == Scrutiny::checksum) listing += hash_file(entry);
+    } else if (!entry.is_directory()) {
+      throw std::runtime_error(fmt::format("{} is neither a file nor a folder", entry.path().filename().string()));
+    }
+    listing += '\0';
+  }
+  contents.checksum = hash_text(listing);
+  return contents;
+}
+
+std::optional<std::string> compare(const fs::path& folder, const CheckpointRecord& checkpoint, Scrutiny scrutiny) {
+  try {
+    if (!fs::is_directory(folder)) return "its folder is gone";
+    const Contents contents = examine(folder, scrutiny);
+    if (contents.bytes != checkpoint.bytes) {
+      return fmt::format("it has {} bytes, and {} were saved", contents.bytes, checkpoint.bytes);
+    }
+    if (scrutiny == Scrutiny::checksum && contents.checksum != checkpoint.checksum) {
+      return "its checksum does not match";
+    }
+  } catch (const std::system_error&) {
+    throw;  // files that cannot be read just now may well be whole, and must not be given up
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+fs::path staging_folder(const fs::path& root, const CheckpointRecord& checkpoint) {
+  return root / (checkpoint.path + ".staging");
+}
+
+void seal_checkpoint(const fs::path& root, CheckpointRecord& checkpoint) {
+  const fs::path staging = staging_folder(root, checkpoint);
+  if (!fs::is_directory(fs::symlink_status(staging))) throw std::runtime_error("its folder was removed or replaced");
+  const Contents contents = examine(staging, Scrutiny::checksum);
+  checkpoint.bytes = contents.bytes;
+  checkpoint.checksum = contents.checksum;
+  for (const fs::directory_entry& entry : entries_under(staging)) {
+    if (!entry.is_symlink()) sync_path(entry);
+  }
+  sync_path(staging);
+  fs::rename(staging, root / checkpoint.path);
+  // The folders above it may be new too.
+  for (fs::path folder = checkpoint.path; !folder.empty();) {
+    folder = folder.parent_path();
+    sync_path(root / folder);
+  }
+}
+
+std::optional<std::string> find_damage(const fs::path& root, const CheckpointRecord& checkpoint, Scrutiny scrutiny) {
+  return compare(root / checkpoint.path, checkpoint, scrutiny);
+}
+
+bool delete_checkpoint(const fs::path& folder) {
+  const Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (lock && ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
+  std::error_code error;
+  fs::remove_all(folder, error);
+  return !error;
+}
+
+void export_checkpoint(const fs::path& root, const CheckpointRecord& checkpoint, const fs::path& target) {
+  if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target))) {
+    throw UserError("{} already exists; name a new folder for the checkpoint", target.string());
+  }
+  const fs::path source = root / checkpoint.path;
+  const Descriptor lock = open_file(source, O_RDONLY | O_DIRECTORY);
+  ::flock(lock.get(), LOCK_SH);  // where folders cannot be locked, the checksum still catches a lost race
+
+  fs::path named = fs::weakly_canonical(fs::absolute(target));
+  if (!named.has_filename()) named = named.parent_path();
+  const fs::path draft = fmt::format("{}.partial-{}", named.string(), ::getpid());
+  try {
+    fs::create_directories(draft);
+    fs::copy(source, draft, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+    if (const auto damage = compare(draft, checkpoint, Scrutiny::checksum)) {
+      throw std::runtime_error(fmt::format("the checkpoint {} is damaged: {}", source.string(), *damage));
+    }
+    fs::rename(draft, named);
+  } catch (...) {
+    std::error_code ignored;
+    fs::remove_all(draft, ignored);
+    throw;
+  }
+}
+
+}  // namespace sweep

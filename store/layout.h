@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "support/files.h"
+#include "support/ids.h"
+
+// Where things are inside a sweep's folder. A trial shares its folder with us, so our names there begin with "sweep".
+namespace sweep::layout {
+
+inline constexpr const char* kDatabase = "sweep.db";
+inline constexpr const char* kLock = "sweep.lock";
+inline constexpr const char* kTrials = "trials";
+inline constexpr const char* kPythonClient = "client";
+
+inline constexpr const char* kLog = "sweep.log";
+inline constexpr const char* kCheckpoints = "sweep-checkpoints";
+inline constexpr const char* kParamsFile = "sweep-params.json";
+
+inline fs::path trial_folder(TrialId id, int repeat, int repeats) {
+  const fs::path folder = fs::path(kTrials) / std::to_string(id);
+  return repeats == 1 ? folder : folder / ("repeat-" + std::to_string(repeat));
+}
+
+}  // namespace sweep::layout

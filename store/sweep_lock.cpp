@@ -1,0 +1,34 @@
+#include "store/sweep_lock.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "store/layout.h"
+#include "support/error.h"
+
+namespace sweep {
+
+std::optional<SweepLock> SweepLock::try_acquire(const fs::path& folder) {
+  const fs::path path = folder / layout::kLock;
+  Descriptor file = open_file(path, O_RDWR | O_CREAT);
+  struct flock whole_file{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  if (::fcntl(file.get(), F_OFD_SETLK, &whole_file) != 0) {
+    if (errno == EAGAIN || errno == EACCES) return std::nullopt;
+    throw_errno("cannot lock {}, and a sweep needs a file system with locks", path.string());
+  }
+  if (::ftruncate(file.get(), 0) != 0) throw_errno("cannot write {}", path.string());
+  return SweepLock(std::move(file));
+}
+
+std::optional<Json> SweepLock::holder(const fs::path& folder) {
+  const fs::path path = folder / layout::kLock;
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct flock whole_file{.l_type = F_RDLCK, .l_whence = SEEK_SET};
+  if (!file || ::fcntl(file.get(), F_OFD_GETLK, &whole_file) != 0 || whole_file.l_type == F_UNLCK) return std::nullopt;
+  const Json details = Json::parse(read_file(path), nullptr, /*allow_exceptions=*/false);
+  return details.is_object() ? details : Json::object();
+}
+
+void SweepLock::publish(const Json& details) const { write_all(file_.get(), to_text(details), layout::kLock); }
+
+}  // namespace sweep

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "support/files.h"
+#include "support/json.h"
+
+namespace sweep {
+
+// The right to change a sweep. The kernel releases it when its holder dies, and NFS honours it between hosts.
+class SweepLock {
+ public:
+  // Nothing if another process holds it.
+  static std::optional<SweepLock> try_acquire(const fs::path& folder);
+
+  // What the holder has published (an empty object if nothing yet), or nothing if there is no holder.
+  static std::optional<Json> holder(const fs::path& folder);
+
+  void publish(const Json& details) const;
+
+ private:
+  explicit SweepLock(Descriptor file) : file_(std::move(file)) {}
+
+  Descriptor file_;
+};
+
+}  // namespace sweep
