@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "support/files.h"
@@ -55,6 +56,7 @@ struct Dataset {
   Scaling scaling;
   // Stored with a model. It holds the scaling, the class names and the columns' encoding.
   Json preprocessing;
+  std::vector<std::string> notices;     // about new rows: things to tell the user that are not mistakes
   std::shared_ptr<const void> storage;  // keeps the rows alive
 };
 

@@ -1,0 +1,85 @@
+#include "engine/data/dataset.h"
+
+#include <cstdlib>
+#include <numeric>
+
+#include "engine/data/arrays.h"
+#include "engine/data/decoded_cache.h"
+#include "engine/data/tables.h"
+
+namespace sweep::engine {
+namespace {
+
+Scaling scaling_of(const Json& preprocessing) {
+  return {.input_offset = preprocessing.at("input_offset").get<std::vector<float>>(),
+          .input_factor = preprocessing.at("input_factor").get<std::vector<float>>(),
+          .target_offset = preprocessing.value("target_offset", std::vector<double>()),
+          .target_unit = preprocessing.value("target_unit", 1.0)};
+}
+
+Rows some_rows(const Rows& all, std::int64_t first, std::int64_t count) {
+  const auto part = [&](auto values) {
+    const std::size_t width = values.size() / all.count;
+    return values.subspan(first * width, count * width);
+  };
+  return {count, part(all.inputs), part(all.classes), part(all.numbers)};
+}
+
+Dataset to_dataset(StoredRows stored) {
+  const DataShape& shape = stored.shape;
+  return {.shape = shape,
+          .training = some_rows(stored.rows, 0, shape.training_rows),
+          .validation = some_rows(stored.rows, shape.training_rows, shape.validation_rows),
+          .scaling = scaling_of(stored.preprocessing),
+          .preprocessing = std::move(stored.preprocessing),
+          .storage = std::move(stored.storage)};
+}
+
+StoredRows keep_in_memory(Decoded decoded) {
+  const auto data = std::make_shared<const Decoded>(std::move(decoded));
+  const std::span<const std::byte> inputs(data->inputs.get(), data->rows() * data->shape.input_bytes());
+  return {data->shape, {data->rows(), inputs, data->classes, data->numbers}, data->preprocessing, data};
+}
+
+}  // namespace
+
+std::int64_t DataShape::input_values() const {
+  return std::accumulate(input.begin(), input.end(), std::int64_t{1}, std::multiplies());
+}
+
+std::int64_t DataShape::input_bytes() const { return input_values() * (input_type == InputType::uint8 ? 1 : 4); }
+
+Dataset load_dataset(const Json& data, TargetKind targets) {
+  const DataOptions options = read_data_options(data);
+  const auto decode = [&] {
+    return keep_in_memory(options.is_table ? decode_tables(options, targets) : decode_arrays(options, targets));
+  };
+  const char* sweep_folder = std::getenv("SWEEP_DIR");
+  if (sweep_folder == nullptr) return to_dataset(decode());
+
+  std::vector<fs::path> sources;
+  for (const DataFiles& files : {options.training, options.validation.value_or(options.training)}) {
+    sources.push_back(files.inputs.path);
+    if (!options.is_table) sources.push_back(files.targets.path);
+  }
+  const Json recipe{data, targets == TargetKind::classes};
+  return to_dataset(map_decoded(fs::path(sweep_folder) / "data", recipe, sources, decode));
+}
+
+DataShape describe_dataset(const Json& data, TargetKind targets) {
+  const DataOptions options = read_data_options(data);
+  return options.is_table ? decode_tables(options, targets).shape : describe_arrays(options, targets);
+}
+
+Dataset load_inputs(const fs::path& file, const Json& preprocessing) {
+  const DataFile found = find_data_file(file, "");
+  Decoded decoded = preprocessing.contains("columns") ? decode_new_table(found, preprocessing)
+                                                      : decode_new_array(found, preprocessing);
+  decoded.shape.outputs = std::ssize(preprocessing.at(preprocessing.contains("classes") ? "classes" : "targets"));
+  std::vector<std::string> notices = std::move(decoded.notices);
+  Dataset dataset = to_dataset(keep_in_memory(std::move(decoded)));
+  dataset.notices = std::move(notices);
+  return dataset;
+}
+
+}  // namespace sweep::engine

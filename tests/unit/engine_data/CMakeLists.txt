@@ -1,0 +1,1 @@
+sweep_test(engine_data_test sweep_engine_data)
