@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "scheduler/spec/values.h"
+#include "support/text.h"
 
 namespace sweep {
 namespace {
@@ -202,6 +203,14 @@ std::optional<double> Distribution::locate_nearby(const Json& value) const {
   if (!levels_ || !is_ordered() || !value.is_number()) return locate(value);
   if (value < value_of(0) || value_of(*levels_ - 1) < value) return std::nullopt;
   return coordinate_of(nearest_level(value.get<double>()));
+}
+
+std::string Distribution::suggestion_for(const Json& value) const {
+  std::vector<std::string> words;
+  for (const Json& choice : values_) {
+    if (choice.is_string()) words.push_back(choice.get<std::string>());
+  }
+  return value.is_string() ? did_you_mean(value.get<std::string>(), words) : "";
 }
 
 std::int64_t Distribution::level_listed_at(std::int64_t position) const {

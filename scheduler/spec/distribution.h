@@ -49,6 +49,8 @@ class Distribution {
   std::optional<double> locate(const Json& value) const;
   // As `locate`, but a number between two values of an ordered distribution goes to one of them.
   std::optional<double> locate_nearby(const Json& value) const;
+  // "; did you mean 'x'?" if the value is a near miss of one of the choices.
+  std::string suggestion_for(const Json& value) const;
 
   // For discrete distributions only.
   std::int64_t level_of(double coordinate) const;

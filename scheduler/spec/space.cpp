@@ -30,6 +30,8 @@ Space::Space(std::vector<Parameter> parameters, std::vector<Expression> constrai
     has_conditions_ = has_conditions_ || !parameter.when.empty();
     has_formulas_ = has_formulas_ || parameter.formula;
     leaf_by_name_.emplace(dotted(parameter.path), leaves_.size());
+    paths_.insert_or_assign(dotted(parameter.path), parameter.path);
+    for (Path group = parameter.path; group.pop_back(), !group.empty();) paths_.emplace(dotted(group), group);
     leaves_.push_back({std::move(parameter)});
   }
   std::vector<Visit> visits(leaves_.size(), Visit::not_yet);
@@ -55,16 +57,26 @@ const Parameter* Space::find(const std::string& name, const Path& from) const {
   return index ? &leaves_[*index] : nullptr;
 }
 
+const Path* Space::path_of(const std::string& name) const {
+  const auto found = paths_.find(name);
+  return found == paths_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> Space::names() const {
+  std::vector<std::string> result;
+  result.reserve(paths_.size());
+  for (const auto& [name, path] : paths_) result.push_back(name);
+  return result;
+}
+
 // Places the leaves that the expression reads, and returns how many leading dimensions decide it.
 std::size_t Space::bind(Expression& expression, const Path& from, std::vector<Visit>& visits) {
   std::size_t dimension_count = 0;
   expression.bind([&](const std::string& name) {
     const auto index = index_of(name, from);
     if (!index) {
-      std::vector<std::string> names;
-      names.reserve(leaves_.size());
-      for (const Leaf& leaf : leaves_) names.push_back(dotted(leaf.path));
-      throw SpaceError(fmt::format("there is no parameter '{}'{}", name, did_you_mean(name, names)), expression);
+      if (path_of(name)) throw SpaceError(fmt::format("'{}' is a group: name a parameter in it", name), expression);
+      throw SpaceError(fmt::format("there is no parameter '{}'{}", name, did_you_mean(name, names())), expression);
     }
     if (visits[*index] == Visit::under_way) throw SpaceError(fmt::format("'{}' depends on itself", name), expression);
     place(*index, visits);
@@ -125,7 +137,8 @@ Space::Evaluation Space::evaluate(std::span<const double> point, Wanted wanted, 
         value.emplace();
       }
     } catch (const ExpressionError& error) {
-      if (!result.objection) result.objection = Objection{current, error.what(), leaf.dimension_count};
+      const bool is_condition = !leaf.formula || current != &*leaf.formula;
+      if (!result.objection) result.objection = Objection{current, error.what(), leaf.dimension_count, is_condition};
     }
   }
   return result;
@@ -148,10 +161,7 @@ void Space::check_constraints(Evaluation& evaluation) const {
 Json Space::assemble(std::vector<MaybeValue> values) const {
   Json params = Json::object();
   for (std::size_t index = 0; index < leaves_.size(); ++index) {
-    if (!values[index]) continue;
-    Json* slot = &params;
-    for (const std::string& key : leaves_[index].path) slot = &(*slot)[key];
-    *slot = std::move(*values[index]);
+    if (values[index]) set_value(params, leaves_[index].path, std::move(*values[index]));
   }
   return params;
 }
@@ -183,9 +193,14 @@ std::optional<Space::Objection> Space::objection_to(std::span<const double> poin
   return evaluation.objection;
 }
 
-Point Space::draw_any(std::uint64_t seed) const {
+Point Space::draw_raw(std::uint64_t seed) const {
   Point point(dimensions_.size());
   for (std::size_t d = 0; d < point.size(); ++d) point[d] = static_cast<double>(derive_seed(seed, d) >> 11) * 0x1p-53;
+  return point;
+}
+
+Point Space::draw_any(std::uint64_t seed) const {
+  Point point = draw_raw(seed);
   snap(point);
   return point;
 }
@@ -250,7 +265,7 @@ std::optional<std::int64_t> Space::size() const {
   std::vector<std::size_t> read;
   double combinations = 1;
   for (std::size_t d = 0; d < dimensions_.size(); ++d) {
-    if (!leaves_[leaf_by_dimension_[d]].is_read) continue;
+    if (!is_read(d)) continue;
     read.push_back(d);
     combinations *= static_cast<double>(*dimensions_[d].levels);
   }
@@ -271,7 +286,7 @@ std::optional<std::int64_t> Space::size() const {
     if (std::ranges::any_of(read, is_repeat) || !allows(point)) continue;
     std::int64_t count = 1;
     for (std::size_t d = 0; d < dimensions_.size(); ++d) {
-      if (leaves_[leaf_by_dimension_[d]].is_read || std::isnan(point[d])) continue;
+      if (is_read(d) || std::isnan(point[d])) continue;
       if (__builtin_mul_overflow(count, *dimensions_[d].levels, &count)) return std::nullopt;
     }
     if (__builtin_add_overflow(total, count, &total)) return std::nullopt;

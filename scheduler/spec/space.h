@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -72,6 +73,13 @@ class Space {
   std::vector<Path> leaf_paths() const;
   // By its dotted name, which is looked for in the groups around `from`, the innermost first, and then at the top.
   const Parameter* find(const std::string& name, const Path& from = {}) const;
+  // The path of the parameter or group with this dotted name, or null.
+  const Path* path_of(const std::string& name) const;
+  // The dotted names of all parameters and groups.
+  std::vector<std::string> names() const;
+  // Whether an expression depends on this dimension.
+  bool is_read(std::size_t dimension) const { return leaves_[leaf_by_dimension_[dimension]].is_read; }
+  bool has_expressions() const { return has_conditions_ || has_formulas_ || !constraints_.empty(); }
 
   // Whether every dimension is discrete.
   bool is_finite() const;
@@ -95,10 +103,13 @@ class Space {
     const Expression* expression = nullptr;
     std::string error;              // empty for a constraint that is merely false
     std::size_t dimension_count{};  // it stands for every point that agrees in this many leading dimensions
+    bool is_condition = false;
   };
   std::optional<Objection> objection_to(std::span<const double> point) const;
 
-  // A snapped point drawn from the distributions, whatever the constraints say.
+  // A uniform coordinate for every dimension, active or not.
+  Point draw_raw(std::uint64_t seed) const;
+  // The same, snapped, whatever the constraints say.
   Point draw_any(std::uint64_t seed) const;
   // One that keeps the constraints, or nothing if kMaxDraws draws in a row broke them.
   std::optional<Point> draw(std::uint64_t seed) const;
@@ -149,7 +160,8 @@ class Space {
 
   std::vector<Leaf> leaves_;
   std::unordered_map<std::string, std::size_t> leaf_by_name_;
-  std::vector<std::size_t> order_;  // of the leaves, each after those that it reads
+  std::map<std::string, Path> paths_;  // of leaves and groups
+  std::vector<std::size_t> order_;     // of the leaves, each after those that it reads
   std::vector<Dimension> dimensions_;
   std::vector<std::size_t> leaf_by_dimension_;
   std::vector<Constraint> constraints_;

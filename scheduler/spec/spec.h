@@ -41,7 +41,26 @@ struct EarlyTerminate {
   Type type = Type::asha;
   std::optional<Step> min_iter;
   std::optional<Step> max_iter;
-  double eta = 3;
+  double eta = 3;  // asha and hyperband
+
+  // hyperband
+  int band_count = 0;  // the file's `s`
+  bool is_strict = true;
+
+  // median
+  int min_trials = 5;
+
+  // patience
+  Step patience = 0;
+  double min_delta = 0;
+
+  // pbt
+  int population = 8;
+  Step interval = 1;
+  double quantile = 0.25;
+  double perturb = 0.2;
+  double resample = 0.25;
+  std::vector<std::size_t> mutable_dimensions;
 };
 
 struct Resources {
@@ -64,9 +83,9 @@ struct Location {
 
 // A checked sweep file.
 struct Spec {
-  std::string name;
+  std::string name;  // any text, slashes included
   std::string program;
-  std::vector<std::string> command;  // words, macros unexpanded; the default command if the file has none
+  std::vector<std::string> command;  // words, macros unexpanded; the default one if none is given; empty with `engine`
   Json engine;                       // the `engine:` block with its `$name` values unexpanded, or null
 
   Method method = Method::bayes;

@@ -21,6 +21,12 @@ const Json* find_value(const Json& params, const Path& path) {
   return value;
 }
 
+void set_value(Json& params, const Path& path, Json value) {
+  Json* slot = &params;
+  for (const std::string& key : path) slot = &(*slot)[key];
+  *slot = std::move(value);
+}
+
 bool is_whole(double number) { return std::abs(number) < 1e16 && number == std::trunc(number); }
 
 Json with_whole_numbers(Json value) {

@@ -14,6 +14,7 @@ std::string dotted(const Path& path);
 
 // The value at `path`, or null if there is none.
 const Json* find_value(const Json& params, const Path& path);
+void set_value(Json& params, const Path& path, Json value);
 
 // Whether a double is a whole number that Python would print without an exponent.
 bool is_whole(double number);

@@ -1,0 +1,102 @@
+#include "scheduler/spec/read_settings.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+namespace sweep {
+namespace {
+
+[[noreturn]] void refuse_unsupported(const Field& field, std::string_view what, std::string_view instead) {
+  throw Mistake(field.where(), "{} is not supported: {}", what, instead);
+}
+
+Resources read_resources(const Field& field) {
+  field.allow_only({"gpus", "cpus"});
+  Resources resources;
+  if (const auto gpus = field.find("gpus")) {
+    if (gpus->is_word("auto")) refuse_unsupported(*gpus, "'gpus: auto'", "give 0, a fraction such as 0.25, or a count");
+    resources.gpus = gpus->number();
+    const bool is_count = *resources.gpus == std::trunc(*resources.gpus) && *resources.gpus <= 1024;
+    if (*resources.gpus != 0 && (*resources.gpus < 0.001 || (*resources.gpus > 1 && !is_count))) {
+      gpus->refuse("0, a fraction of one GPU from 0.001 up, or a whole number of them");
+    }
+  }
+  if (const auto cpus = field.find("cpus")) resources.cpus = cpus->number_within(0.001, 1e6);
+  return resources;
+}
+
+Seconds positive_duration(const Field& field) {
+  if (field.duration().count() == 0) field.refuse("longer than 0", "; leave it out for no limit");
+  return field.duration();
+}
+
+std::string read_file_pattern(const Field& field) {
+  const std::filesystem::path pattern = std::filesystem::path(field.text()).lexically_normal();
+  if (pattern.is_absolute() || *pattern.begin() == ".." || field.text().starts_with('$')) {
+    field.refuse("a pattern inside the trial's folder, such as \"*.pt\"");
+  }
+  return pattern;
+}
+
+CheckpointRules read_checkpoints(const Field& field) {
+  field.allow_only({"keep_best", "every", "max_disk", "files"});
+  CheckpointRules rules;
+  if (const auto keep = field.find("keep_best")) {
+    if (!keep->is_word("all") && !keep->is_written_as_integer()) keep->refuse("a number of trials, or all");
+    rules.keep_best = keep->is_word("all") ? std::nullopt : std::optional(keep->count(1));
+  }
+  if (const auto every = field.find("every")) {
+    rules.every_time.reset();
+    if (plain_scalar(every->node().text).is_number()) {
+      rules.every_steps = every->integer(1);
+    } else {
+      rules.every_time = positive_duration(*every);
+    }
+  }
+  if (const auto max_disk = field.find("max_disk")) rules.max_disk = max_disk->bytes();
+  if (const auto files = field.find("files")) {
+    for (const Field& item : files->one_or_more()) rules.files.push_back(read_file_pattern(item));
+  }
+  return rules;
+}
+
+// Keys that the format reserves, of which only the plain behaviour exists.
+void check_reserved_keys(const Field& file, Notices& notices) {
+  if (const auto executor = file.find("executor")) {
+    const Field type = executor->node().is_map() ? executor->require("type") : *executor;
+    if (type.one_of({"local", "slurm"}) != 0) {
+      refuse_unsupported(type, "the slurm executor", "run sweep inside an allocation, where it uses that job's GPUs");
+    }
+    if (executor->node().is_map()) executor->allow_only({"type"});
+  }
+  if (const auto pause = file.find("pause"); pause && pause->one_of({"checkpoint", "suspend"}) != 0) {
+    refuse_unsupported(*pause, "'pause: suspend'", "a paused trial saves a checkpoint and exits");
+  }
+  if (const auto preload = file.find("preload")) {
+    if (preload->node().is_list())
+      refuse_unsupported(*preload, "a 'preload' list", "each trial starts a fresh interpreter");
+    if (!preload->is_word("false")) preload->one_of({"auto", "off"});
+  }
+  if (const auto scheduler = file.find("scheduler")) {
+    notices.add(scheduler->node().key_where, "'scheduler' is for W&B, and is ignored");
+  }
+}
+
+}  // namespace
+
+void read_settings(const Field& file, Spec& spec, Notices& notices) {
+  if (const auto field = file.find("resources")) spec.resources = read_resources(*field);
+  if (const auto field = file.find("parallel")) spec.parallel = field->count(1);
+  if (const auto field = file.find("checkpoints")) spec.checkpoints = read_checkpoints(*field);
+  if (const auto field = file.find("retries")) spec.retries = field->count(0);
+  if (const auto field = file.find("timeout")) spec.timeout = positive_duration(*field);
+  if (const auto field = file.find("stall_timeout")) spec.stall_timeout = positive_duration(*field);
+  if (const auto field = file.find("max_time")) spec.max_time = positive_duration(*field);
+  if (const auto field = file.find("pause_timeout")) spec.pause_timeout = field->duration();
+  if (const auto field = file.find("workdir"))
+    spec.workdir = static_cast<Workdir>(field->one_of({"shared", "private"}));
+  check_reserved_keys(file, notices);
+}
+
+}  // namespace sweep
