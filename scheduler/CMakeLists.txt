@@ -1,0 +1,1 @@
+sweep_library(sweep_scheduler sweep_support sweep_placement sweep_runner)

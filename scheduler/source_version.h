@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/files.h"
+
+namespace sweep {
+
+// The version of the user's program: the executables and scripts that its command names, and the project's own Python
+// modules that those import. Installed software and data are no part of it.
+class SourceVersion {
+ public:
+  // `argv` is one trial's command, which runs in `workdir`.
+  SourceVersion(const std::vector<std::string>& argv, const fs::path& workdir);
+
+  const std::string& hash() const { return hash_; }
+  // The hash of each file. Paths inside `workdir` are relative to it.
+  const std::map<std::string, std::string>& files() const { return files_; }
+  // The files that are gone, or whose contents are not what they were at construction. Usually one stat(2) a file.
+  std::vector<std::string> changed_files();
+
+ private:
+  using Stamp = std::array<std::int64_t, 4>;
+
+  struct Watched {
+    std::string name;
+    fs::path path;
+    std::optional<Stamp> stamp;  // while the file has it, it is unchanged
+  };
+
+  static std::optional<Stamp> settled_stamp(const fs::path& path);
+
+  std::string hash_;
+  std::map<std::string, std::string> files_;
+  std::vector<Watched> watched_;
+};
+
+}  // namespace sweep

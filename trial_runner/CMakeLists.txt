@@ -1,0 +1,2 @@
+pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
+sweep_library(sweep_runner sweep_support PkgConfig::re2 ${CMAKE_DL_LIBS})

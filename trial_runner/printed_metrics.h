@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/metrics.h"
+#include "trial_runner/printed_metrics_bars.h"
+#include "trial_runner/printed_metrics_line.h"
+
+namespace sweep {
+
+// Reads reports from one output stream of a program that knows nothing of sweeps. A report is the names and numbers
+// on one line, or on the last drawing of a progress bar. docs/printed-metrics.md gives the forms.
+class PrintedMetrics {
+ public:
+  // `names` holds the sweep's metric and then the others that it needs, or is empty. `pattern`, unless empty, is a
+  // regular expression whose one group is the value of the first name.
+  PrintedMetrics(std::vector<std::string> names, const std::string& pattern);
+
+  // The stream may be cut into pieces anywhere.
+  std::vector<Metrics> feed(std::string_view bytes);
+  std::vector<Metrics> finish();
+
+ private:
+  void hold(std::string_view bytes);
+  void end_segment(std::string_view last_bytes, bool ends_line, std::vector<Metrics>& reports);
+  void read_segment(std::string_view text, bool ends_line, std::vector<Metrics>& reports);
+  bool is_python_error(std::string_view line);
+
+  ProgressBars bars_;
+  MetricLineReader reader_;
+  std::string held_;  // since the last newline, carriage return or backspace
+  bool has_controls_ = false;
+  bool is_in_traceback_ = false;
+  bool follows_warning_ = false;
+};
+
+}  // namespace sweep

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/metrics.h"
+
+namespace sweep {
+
+// How far a progress bar says that it is.
+struct BarPosition {
+  std::optional<double> epoch;
+  std::optional<double> count;
+  std::optional<double> total;
+  bool counts_epochs = false;
+  bool is_tqdm = false;
+};
+
+struct BarDrawing {
+  std::string_view text;
+  BarPosition position;
+};
+
+// The bar in tqdm's format that `text` begins with.
+std::optional<BarDrawing> find_tqdm_drawing(std::string_view text);
+// Any other text that is drawn over.
+BarDrawing read_other_drawing(std::string_view text);
+
+// Turns the many drawings of progress bars into one report for each pass. A pass ends when its bar is closed, starts
+// again, or shows another epoch. Each method appends the reports that it completes.
+class ProgressBars {
+ public:
+  explicit ProgressBars(std::string metric) : metric_(std::move(metric)) {}
+
+  void draw(const BarDrawing& drawing, std::size_t row, Metrics metrics, std::vector<Metrics>& reports);
+  // An ordinary line, which says more than a bar does.
+  void print(Metrics metrics, std::vector<Metrics>& reports);
+  void end_line(std::vector<Metrics>& reports);
+  // Backspaces on a fresh line: Keras takes up its bar again after a callback has printed.
+  void reopen();
+  void finish(std::vector<Metrics>& reports);
+  // Whether text that ends the current line is the last drawing of a bar.
+  bool is_redrawing_line() const { return rows_[0] && !rows_[0]->position.is_tqdm; }
+
+ private:
+  struct Pass {
+    BarPosition position;
+    Metrics shown;
+    Metrics reported;
+    std::optional<double> carried;  // the last pass's value of the metric, until the bar shows another
+    bool is_overruled = false;      // an ordinary line gave the metric
+  };
+
+  void report(Pass& pass, std::vector<Metrics>& reports) const;
+  void end_pass(std::size_t row, bool is_whole, std::vector<Metrics>& reports);
+
+  std::string metric_;
+  std::array<std::optional<Pass>, 4> rows_;
+  std::optional<Pass> closed_;  // by the last newline
+};
+
+}  // namespace sweep
