@@ -12,6 +12,8 @@ bool is_python_name_part(char c) {
          static_cast<unsigned char>(c) >= 0x80;
 }
 
+bool is_import_keyword(std::string_view token) { return token == "import" || token == ".import"; }
+
 bool is_python_string(std::string_view token) { return token.front() == '"' || token.front() == '\''; }
 
 std::string python_string_text(std::string_view token) {
@@ -39,12 +41,14 @@ void read_python_statement(std::span<const std::string_view> tokens, PythonImpor
   bool mentions_path = false;
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     const std::string_view token = tokens[i];
-    if (token == "import" || token == ".import") {
-      // The first `from` is this statement's, and what follows it may be split, as in `from . a import b`.
-      const auto from = std::ranges::find(tokens.first(i), "from");
-      for (auto part = from + 1; part < tokens.begin() + static_cast<std::ptrdiff_t>(i); ++part) prefix += *part;
+    if (is_import_keyword(token)) {
       if (token.front() == '.' || (!prefix.empty() && !prefix.ends_with('.'))) prefix += '.';
       is_import = true;
+    } else if (!is_import && (token == "from" || token.starts_with("from."))) {
+      // The module may be split by spaces, as in `from . a import b`.
+      prefix = token.substr(4);
+      while (i + 1 < tokens.size() && is_python_name_part(tokens[i + 1].front()) && !is_import_keyword(tokens[i + 1]))
+        prefix += tokens[++i];
     } else if (is_import) {
       if (token == "*") imports.modules.push_back(prefix);
       if (is_python_name_part(token.front()) && token != "as" && tokens[i - 1] != "as") {
@@ -119,7 +123,8 @@ std::vector<std::vector<std::string>> shell_commands(std::string_view code) {
     const std::string_view rest = code.substr(at);
     if (quote != '\'' && (rest.starts_with("$(") || rest.starts_with("${"))) {
       const std::string_view expansion = rest.substr(0, shell_expansion_length(rest));
-      if (rest[1] == '(') std::ranges::move(shell_commands(expansion.substr(2)), std::back_inserter(commands));
+      if (rest[1] == '(' && expansion.size() < 2048)
+        std::ranges::move(shell_commands(expansion.substr(2)), std::back_inserter(commands));
       word += '$';
       at += expansion.size() - 1;
     } else if (quote != '\'' && c == '\\' && rest.size() > 1) {

@@ -21,7 +21,7 @@ constexpr auto statistic_words = std::to_array<std::string_view>(
      "baseline", "initial", "ema", "smoothed", "std", "delta", "threshold"});
 // So do these, unless the name holds one already.
 constexpr auto split_words = std::to_array<std::string_view>(
-    {"train", "training", "training's", "train's", "val", "valid", "validation", "test", "testing", "eval", "dev"});
+    {"train", "training", "val", "valid", "validation", "test", "testing", "eval", "dev"});
 // What follows a name that ends in one of these is an echo of the program's settings.
 constexpr auto setting_words =
     std::to_array<std::string_view>({"namespace", "config", "configuration", "cfg", "args", "arguments", "params",
@@ -86,9 +86,8 @@ bool continues_word(std::string_view before) {
 std::string_view qualifier_of(std::string_view name, std::string_view before) {
   std::string_view rest = before;
   std::size_t start = before.size();
-  if (ascii::ends_with_letters(rest, "best: ") || rest.ends_with("training's ") || rest.ends_with("train's ")) {
-    return before.substr(before.size() - 2 -
-                         (rest.ends_with(": ") ? 4 : last_word(rest.substr(0, rest.size() - 3)).size() + 1));
+  for (const std::string_view label : {"best: ", "training's ", "train's "}) {
+    if (ascii::ends_with_letters(before, label)) return before.substr(before.size() - label.size());
   }
   for (int distance = 1; distance <= 5 && rest.ends_with(' '); ++distance) {
     rest.remove_suffix(1);

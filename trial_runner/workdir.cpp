@@ -9,7 +9,7 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <deque>
 #include <fstream>
 #include <iomanip>
@@ -73,25 +73,32 @@ Match match_patterns(const std::vector<std::string>& patterns, const fs::path& p
   return best;
 }
 
-// Whether a word of the name begins with one of `stems`.
-bool has_word_like(const fs::path& path, std::initializer_list<std::string_view> stems) {
-  const std::string name = path.filename();
-  for (std::size_t at = 0; at < name.size(); ++at) {
-    if (at > 0 && std::isalpha(static_cast<unsigned char>(name[at - 1])) != 0) continue;
-    const std::string_view rest = std::string_view(name).substr(at);
-    if (std::ranges::any_of(stems, [&](std::string_view stem) { return boost::istarts_with(rest, stem); })) return true;
+// Whether the name holds one of `words` or its plural, as a whole word.
+bool has_word(const fs::path& path, std::initializer_list<std::string_view> words) {
+  const std::string name = boost::to_lower_copy(path.filename().native());
+  for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
+    end = std::min(name.find_first_not_of("abcdefghijklmnopqrstuvwxyz", start), name.size());
+    const std::string_view word = std::string_view(name).substr(start, end - start);
+    const std::string_view singular = word.substr(0, word.size() - (word.ends_with('s') ? 1 : 0));
+    if (std::ranges::count(words, singular) > 0) return true;
   }
   return false;
 }
 
-bool is_named_like_input(const fs::path& path) { return has_word_like(path, {"pretrain", "init", "base", "teacher"}); }
+bool is_named_like_input(const fs::path& path) {
+  return has_word(path, {"pretrained", "pretrain", "init", "initial", "base", "teacher"});
+}
 
 bool is_named_like_output(const fs::path& path) {
   return !is_named_like_input(path) &&
-         has_word_like(path, {"best",       "checkpoint",  "ckpt",  "epoch",  "experiment", "final", "history",
-                              "last",       "latest",      "log",   "metric", "mlruns",     "model", "out",
-                              "pred",       "result",      "run",   "save",   "snapshot",   "state", "step",
-                              "submission", "tensorboard", "wandb", "weights"});
+         has_word(path, {"best",     "checkpoint", "ckpt",       "epoch",      "experiment",  "final", "history",
+                         "last",     "latest",     "log",        "metric",     "mlrun",       "model", "out",
+                         "output",   "pred",       "prediction", "result",     "run",         "save",  "saved",
+                         "snapshot", "state",      "step",       "submission", "tensorboard", "wandb", "weight"});
+}
+
+bool is_hidden_or_read_only(const fs::path& path, const struct stat& status) {
+  return path.filename().native().starts_with('.') || (status.st_mode & S_IWUSR) == 0;
 }
 
 // Decides what stands for each entry of the project. Shallow entries come first, and get the budgets.
@@ -125,7 +132,7 @@ class WorkdirPlan {
     const fs::file_status written = fs::symlink_status(trial_dir_ / path, ignored);
     if (fs::exists(written) && !(fs::is_directory(written) && S_ISDIR(status.st_mode))) return;
     if (S_ISDIR(status.st_mode)) {
-      add_folder(original, path, fs::exists(written));
+      add_folder(original, path, status, fs::exists(written));
     } else {
       add_file(path, status);
     }
@@ -134,8 +141,7 @@ class WorkdirPlan {
   void add_file(const fs::path& path, const struct stat& status) {
     const Match match = match_patterns(patterns_, path);
     const bool is_claimed = match >= Match::by_wildcard;
-    const bool is_input = !S_ISREG(status.st_mode) || is_source_file(path) ||
-                          path.filename().native().starts_with('.') || (status.st_mode & S_IWUSR) == 0;
+    const bool is_input = !S_ISREG(status.st_mode) || is_source_file(path) || is_hidden_or_read_only(path, status);
     const bool is_output = !is_input && is_named_like_output(path);
     // A program that found its old model here might go on from it.
     if (match == Match::by_name || (is_claimed && is_output)) return;
@@ -143,7 +149,9 @@ class WorkdirPlan {
     bool is_copied = false;
     if (is_output || (!is_input && (is_claimed || is_model_file(path)) && !is_named_like_input(path))) {
       is_copied = status.st_size <= spare_bytes_;
-      if (is_output && !is_copied) return;
+      // In a folder such as bert/, a huge model.safetensors was downloaded.
+      const bool is_among_outputs = !path.has_parent_path() || is_named_like_output(path.parent_path());
+      if (is_output && is_among_outputs && !is_copied) return;
     } else if (!is_input && status.st_size <= small_file_bytes && spare_small_copies_ > 0) {
       is_copied = true;
       --spare_small_copies_;
@@ -156,13 +164,13 @@ class WorkdirPlan {
     }
   }
 
-  void add_folder(const fs::path& original, const fs::path& path, bool is_there) {
+  void add_folder(const fs::path& original, const fs::path& path, const struct stat& status, bool is_there) {
     if (original == sweep_dir_ || original == trial_dir_.parent_path() || is_sweep_folder(original)) return;
     const auto depth = std::distance(path.begin(), path.end());
     const bool must_be_own =
         is_there || is_inside(sweep_dir_, original) || match_patterns(patterns_, path) != Match::none;
-    if (!must_be_own && (path.filename().native().starts_with('.') || is_data_folder(path) ||
-                         is_named_like_input(path) || is_package_folder(original))) {
+    if (!must_be_own && (is_hidden_or_read_only(path, status) || is_data_folder(path) || is_named_like_input(path) ||
+                         is_package_folder(original))) {
       plan_.push_back({StandIn::link, path});
       return;
     }

@@ -1,0 +1,1 @@
+sweep_test(placement_test sweep_placement sweep_runner)

@@ -1,0 +1,83 @@
+#include <gmock/gmock.h>
+
+#include "support/files.h"
+#include "tests/unit/printed_metrics/read_output.h"
+
+namespace sweep {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::Pair;
+
+// Three epochs of real output, from Keras 3.16, Lightning 2.6 and tqdm 4.70.
+std::string recorded(const std::string& name) { return read_file(fs::path(RECORDED_OUTPUT) / (name + ".out")); }
+
+TEST(PrintedBars, KerasGivesAStepAnEpochThoughCallbacksBreakItsBar) {
+  EXPECT_THAT(steps_in(recorded("keras"), "val_loss"), ElementsAre(1.3237, 0.7333, 0.4878));
+  EXPECT_THAT(steps_in(recorded("keras"), "loss"), ElementsAre(3.3156, 1.1120, 0.7183));
+}
+
+TEST(PrintedBars, Keras2GivesAStepAnEpoch) {
+  const std::string epoch =
+      "Epoch 1/2\n\r1/2 [=====>......] - ETA: 0s - loss: 0.9\b\b\b\b\r2/2 [============] - ETA: 0s - loss: "
+      "0.7\b\b\b\b\r"
+      "2/2 [============] - 1s 5ms/step - loss: 0.6 - val_loss: 0.5\n";
+  const auto report = ElementsAre(Pair("loss", 0.6), Pair("val_loss", 0.5));
+  EXPECT_THAT(reports_in(epoch + epoch, {"loss"}), ElementsAre(report, report));
+}
+
+TEST(PrintedBars, LightningsCarriedValueIsNoStep) {
+  for (const std::size_t piece : {1, 1 << 16}) {
+    EXPECT_THAT(steps_in(recorded("lightning"), "val_loss", "", piece), ElementsAre(1.69, 1.1, 0.794));
+    EXPECT_THAT(steps_in(recorded("lightning"), "train_loss", "", piece), ElementsAre(1.79, 1.05, 0.71));
+  }
+  EXPECT_THAT(steps_in(recorded("lightning"), "test_loss"), ElementsAre(0.7942107319831848));
+  EXPECT_THAT(steps_in(recorded("lightning_rich"), "val_loss"), ElementsAre(0.794));
+}
+
+TEST(PrintedBars, LightningKilledInMidEpochReportsOnlyWholeEpochs) {
+  const std::string output = recorded("lightning");
+  EXPECT_THAT(steps_in(output.substr(0, output.find("\rEpoch 2: 100%")), "val_loss"), ElementsAre(1.69, 1.1));
+}
+
+TEST(PrintedBars, LightningCountsAnEpochWhoseValueStoodStill) {
+  std::string output = recorded("lightning");
+  for (std::size_t at = 0; (at = output.find("val_loss=1.100")) != std::string::npos;)
+    output.replace(at, 14, "val_loss=1.690");
+  EXPECT_THAT(steps_in(output, "val_loss"), ElementsAre(1.69, 1.69, 0.794));
+}
+
+TEST(PrintedBars, EveryUseOfTqdmGivesAStepAnEpoch) {
+  for (const std::string use :
+       {"closed", "cleared", "nested", "nested_cleared", "epochs", "reset", "write", "endless", "description"}) {
+    EXPECT_THAT(steps_in(recorded("tqdm_" + use), "loss"), ElementsAre(0.5, 0.4, 0.4)) << use;
+  }
+}
+
+TEST(PrintedBars, ARedrawnLineIsOneStep) {
+  EXPECT_THAT(steps_in("\rloss=3\rloss=2\rloss=1\n", "loss"), ElementsAre(1));
+  EXPECT_THAT(steps_in("loss=3\rloss=2\r\nloss=1\r", "loss"), ElementsAre(2, 1));
+  EXPECT_THAT(steps_in("loss=3\rloss=2\r      \rdone\n", "loss"), ElementsAre(2));
+}
+
+TEST(PrintedBars, ARedrawnLineStartsAStepWithEachEpochOrRestart) {
+  EXPECT_THAT(steps_in("\repoch 1/3 loss=3\repoch 1/3 loss=2\repoch 2/3 loss=2\repoch 3/3 loss=1", "loss"),
+              ElementsAre(2, 2, 1));
+  EXPECT_THAT(steps_in("1/2 loss=4\r2/2 loss=3\r1/2 loss=2\r2/2 loss=1\r", "loss"), ElementsAre(3, 1));
+}
+
+TEST(PrintedBars, TextPrintedStraightAfterABarIsALineOfItsOwn) {
+  EXPECT_THAT(reports_in("\r 50%|#  | 1/2 [00:01<00:01, 1.00it/s, lr=2]loss=1\n", {"loss"}),
+              ElementsAre(ElementsAre(Pair("lr", 2)), ElementsAre(Pair("loss", 1))));
+}
+
+TEST(PrintedBars, AClosedBarIsReportedAtOnce) {
+  PrintedMetrics reader({"loss"}, "");
+  EXPECT_THAT(reader.feed("\r100%|###| 1.2k/1.2k [00:02<00:00, 2.0s/it, loss=1]"), IsEmpty());
+  EXPECT_THAT(reader.feed("\n"), ElementsAre(ElementsAre(Pair("loss", 1))));
+  EXPECT_THAT(reader.finish(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace sweep

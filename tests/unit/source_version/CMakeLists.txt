@@ -1,0 +1,1 @@
+sweep_test(source_version_test sweep_scheduler)
