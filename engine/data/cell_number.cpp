@@ -73,6 +73,7 @@ std::optional<double> parse_cell_number(std::string_view cell, char decimal) {
     take_prefix(cell, spaces);
     is_negative = is_negative || take_prefix(cell, minus);
   }
+  is_negative = is_negative || take_suffix(cell, minus);
   const bool is_percent = take_suffix(cell, {"%"});
   if (is_percent || take_suffix(cell, currencies)) take_suffix(cell, spaces);
 

@@ -1,7 +1,9 @@
 #include "engine/data/tables.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
+#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -23,6 +25,34 @@ struct TableRow {
   }
 };
 
+// The same for texts that differ only in letter case, spaces, a final period or the way that Unicode writes them.
+std::string spelling_key(std::string_view text) {
+  const std::string terminated(text);
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(terminated.c_str())), std::free);
+  std::string key = folded ? reinterpret_cast<const char*>(folded.get()) : terminated;
+  std::erase_if(key, [](unsigned char c) { return c <= ' '; });
+  if (key.size() > 1 && key.ends_with('.')) key.pop_back();
+  return key;
+}
+
+// "yes" and "Yes" are most likely one value, but "aa" and "Aa" may be two.
+void refuse_second_spellings(const TypedTable& table, std::size_t column) {
+  std::set<std::string_view> seen;
+  std::map<std::string, std::string_view> first_spellings;
+  for (std::size_t row = 0; row < table.rows(); ++row) {
+    const std::string_view cell = table.text(row, column);
+    if (!seen.insert(cell).second) continue;
+    const auto [first, is_new] = first_spellings.emplace(spelling_key(cell), cell);
+    if (is_new) continue;
+    throw table.mistake(
+        row, column,
+        fmt::format("'{}' differs from an earlier '{}' only in case, spaces, a period or the form of its "
+                    "characters; write them alike, or list the column under `text` to keep them apart",
+                    cell, first->second));
+  }
+}
+
 std::vector<TableRow> rows_of(const TypedTable& table) {
   std::vector<TableRow> rows;
   rows.reserve(table.rows());
@@ -42,8 +72,8 @@ std::vector<std::size_t> find_columns(const CsvTable& table, const std::vector<s
 void refuse_total_row(const CsvTable& table) {
   const CsvColumn& first = table.columns.front();
   const std::size_t last = table.rows() - 1;
-  const std::set<std::string> marks{"total", "totals", "total:", "sum", "grand total"};
-  if (!marks.contains(boost::to_lower_copy(std::string(first[last])))) return;
+  const std::set<std::string> marks{"total", "totals", "total:", "sum", "grandtotal"};
+  if (!marks.contains(spelling_key(first[last]))) return;
   for (std::size_t row = 0; row < last; ++row) {
     if (first[row] == first[last]) return;
   }
@@ -166,13 +196,13 @@ std::optional<std::string> encode_text_column(std::span<const TableRow> rows, st
                                               const std::vector<std::string>& values, float* out, std::int64_t stride) {
   // A spreadsheet turns true into TRUE.
   std::map<std::string, std::size_t> folded;
-  for (std::size_t i = 0; i < values.size(); ++i) folded.emplace(boost::to_lower_copy(values[i]), i);
+  for (std::size_t i = 0; i < values.size(); ++i) folded.emplace(spelling_key(values[i]), i);
   std::vector<TableRow> unseen;
   for (const TableRow& row : rows) {
     const std::string cell(row.text(column));
     if (const auto exact = std::ranges::lower_bound(values, cell); exact != values.end() && *exact == cell) {
       out[exact - values.begin()] = 1;
-    } else if (const auto similar = folded.find(boost::to_lower_copy(cell)); similar != folded.end()) {
+    } else if (const auto similar = folded.find(spelling_key(cell)); similar != folded.end()) {
       out[similar->second] = 1;
     } else {
       unseen.push_back(row);
@@ -274,6 +304,9 @@ Decoded decode_tables(const DataOptions& options, TargetKind targets) {
                                         : fit_text_column(training, column, chosen.declared_text[column]));
     columns.back()["name"] = chosen.names[column];
     is_one_hot.insert(is_one_hot.end(), encoded_width(columns.back()), !is_number[column]);
+  }
+  for (std::size_t column = 0; column < table.columns(); ++column) {
+    if (!is_number[column] && !chosen.declared_text[column]) refuse_second_spellings(table, column);
   }
   data.preprocessing = {{"columns", columns},
                         {"encoding", options.encoding},

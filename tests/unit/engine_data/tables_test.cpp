@@ -87,6 +87,13 @@ TEST_F(Tables, WhatIsAmbiguousNeedsAnOption) {
   EXPECT_THAT(inputs(gaps, {{"missing", "drop"}}), ElementsAre(1, 5));
   EXPECT_THAT(inputs("zip,price\n01067,1\n50667,2\n", {{"text", "zip"}}), ElementsAre(1, 0, 0, 1));
 
+  for (const std::string other : {"KÖLN", "Köln.", "Ko\u0308ln"}) {
+    const std::string spellings = "town,price\nKöln,1\n" + other + ",2\n";
+    EXPECT_THAT(problem(spellings),
+                HasSubstr("row 3, column 1 (town): '" + other + "' differs from an earlier 'Köln'"));
+    EXPECT_EQ(inputs(spellings, {{"text", "town"}}).size(), 4);
+  }
+
   std::string named = "name,a,price\n";
   for (int row = 0; row < 30; ++row) named += fmt::format("house {0},{0},1\n", row);
   EXPECT_THAT(problem(named), HasSubstr("row 2, column 1 (name): the column holds 30 different texts"));
