@@ -61,7 +61,13 @@ struct StandInTensor {
 void convolve(const std::array<StandInTensor, 3>& tensors, int result, std::int64_t stride, std::int64_t padding) {
   using namespace sweep::engine::cuda;
   const auto& [x, w, y] = tensors;
-  std::vector<double> sums(tensors[result].count());
+  std::array<std::vector<double>, 3> values;
+  for (int t = 0; t < 3; ++t) {
+    values[t].resize(tensors[t].count());
+    for (std::int64_t i = 0; t != result && i < tensors[t].count(); ++i)
+      values[t][i] = read_value(tensors[t].values, x.is_bf16, i);
+  }
+  const std::array channel_steps{x.strides[1], w.strides[1], std::int64_t{0}};
   for (std::int64_t output = 0; output < y.count(); ++output) {
     const std::int64_t q = output % y.sizes[3], p = output / y.sizes[3] % y.sizes[2];
     const std::int64_t k = output / y.sizes[3] / y.sizes[2] % y.sizes[1], n = output / (y.count() / y.sizes[0]);
@@ -69,15 +75,16 @@ void convolve(const std::array<StandInTensor, 3>& tensors, int result, std::int6
       for (std::int64_t s = 0; s < w.sizes[3]; ++s) {
         const std::int64_t row = p * stride - padding + r, column = q * stride - padding + s;
         if (row < 0 || row >= x.sizes[2] || column < 0 || column >= x.sizes[3]) continue;
-        for (std::int64_t c = 0; c < w.sizes[1]; ++c) {
-          const std::array at{x.at(n, c, row, column), w.at(k, c, r, s), y.at(n, k, p, q)};
-          const auto factor = [&](int i) { return read_value(tensors[i % 3].values, x.is_bf16, at[i % 3]); };
-          sums[at[result]] += factor(result + 1) * factor(result + 2);
-        }
+        const std::array at{x.at(n, 0, row, column), w.at(k, 0, r, s), y.at(n, k, p, q)};
+        const auto cell = [&](int t, std::int64_t c) -> double& {
+          return values[t % 3][at[t % 3] + c * channel_steps[t % 3]];
+        };
+        for (std::int64_t c = 0; c < w.sizes[1]; ++c) cell(result, c) += cell(result + 1, c) * cell(result + 2, c);
       }
     }
   }
-  for (std::int64_t i = 0; i < std::ssize(sums); ++i) write_value(tensors[result].values, x.is_bf16, i, sums[i]);
+  for (std::int64_t i = 0; i < tensors[result].count(); ++i)
+    write_value(tensors[result].values, x.is_bf16, i, values[result][i]);
 }
 
 }  // namespace
