@@ -41,8 +41,12 @@ class Distribution {
   bool is_ordered() const { return shape_ != Shape::choice || index_.empty(); }
   bool is_choice() const { return shape_ == Shape::choice; }
   bool is_logarithmic() const { return shape_ == Shape::log_uniform || shape_ == Shape::log_normal; }
+  // Whether its lowest and highest values are the file's choice, as they are not for a normal or beta distribution.
+  bool has_chosen_ends() const { return is_choice() || shape_ == Shape::uniform || shape_ == Shape::log_uniform; }
   // The ends of a range, before any rounding. Not for a choice.
   std::pair<double, double> bounds() const { return {low_, high_}; }
+  // The coordinate of any number, 0 or 1 beyond the ends. Not for a choice.
+  double cumulative(double number) const;
 
   Json value_at(double coordinate) const;
   // The coordinate that gives this very value, snapped if the distribution is discrete.
@@ -68,7 +72,6 @@ class Distribution {
   Distribution(Shape shape, double a, double b);
   Distribution on_lattice(double first, double step, std::int64_t count) const;
   double quantile(double probability) const;
-  double cumulative(double number) const;
   std::int64_t nearest_level(double number) const;
 
   Shape shape_;

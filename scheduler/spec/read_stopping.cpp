@@ -65,7 +65,7 @@ void read_pbt(const Field& field, const Spec& spec, EarlyTerminate& rule, Notice
   if (spec.repeats > 1)
     throw Mistake(field.where(), "pbt cannot be used with 'repeats': a clone goes on from one training");
   if (const auto population = field.find("population")) {
-    rule.population = population->count(2);
+    rule.population = static_cast<int>(population->integer(2, 1000));
   } else if (spec.run_cap) {
     rule.population = static_cast<int>(std::clamp<std::int64_t>(*spec.run_cap / 3, 2, rule.population));
   }

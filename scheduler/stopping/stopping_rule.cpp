@@ -1,12 +1,27 @@
 #include "scheduler/stopping/stopping_rule.h"
 
+#include "scheduler/stopping/hyperband.h"
+#include "scheduler/stopping/median.h"
+#include "scheduler/stopping/patience.h"
+#include "scheduler/stopping/pbt.h"
 #include "support/error.h"
 
 namespace sweep {
 
 std::unique_ptr<StoppingRule> make_stopping_rule(const Spec& spec) {
   if (!spec.early_terminate) return nullptr;
-  throw UserError("this early_terminate type is not supported");
+  switch (spec.early_terminate->type) {
+    case EarlyTerminate::Type::hyperband:
+      return make_hyperband_rule(spec);
+    case EarlyTerminate::Type::median:
+      return make_median_rule(spec);
+    case EarlyTerminate::Type::patience:
+      return make_patience_rule(spec);
+    case EarlyTerminate::Type::pbt:
+      return make_pbt_rule(spec);
+    default:
+      throw UserError("this early_terminate type is not supported");
+  }
 }
 
 }  // namespace sweep

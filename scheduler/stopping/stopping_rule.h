@@ -18,6 +18,8 @@ struct Verdict {
     complete,  // end now, as completed: it has had its full training
     replace,   // end now, as pruned; a new trial goes on from `donor`'s latest checkpoint with `params`
   };
+  // A `replace` is given only while `run_cap` has room for the clone, which must be added before the next question
+  // is asked. If the donor's checkpoint is not on disk yet, the verdict may be read as `go_on`.
   Action action = Action::go_on;
   bool wants_checkpoint = false;  // with go_on: another trial may start from this step
   TrialId donor = 0;
@@ -56,6 +58,10 @@ class StoppingRule {
 
   // The waiting trial to give up first when disk space runs out.
   virtual std::optional<TrialId> least_promising() const = 0;
+
+  // Whether a free slot that no promotion takes may go to a new trial from the search. PBT says no while its
+  // population is full; with nothing active or waiting, the sweep is then finished, even short of `run_cap`.
+  virtual bool wants_new_trial() const { return true; }
 };
 
 // Null for a sweep without `early_terminate`. The spec must outlive the rule.

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "support/ids.h"
+
+namespace sweep {
+
+// One trial's losses, step by step. A loss that is not finite is kept as infinity, the worst there is.
+class Curve {
+ public:
+  explicit Curve(std::size_t objective_count);
+
+  void append(std::span<const double> losses);
+  void rewind(Step step);
+
+  Step steps() const { return static_cast<Step>(losses_.size() / best_.size()); }
+  // How many steps have a finite first loss.
+  Step finite_steps() const { return finite_steps_; }
+  std::span<const double> at(Step step) const;
+  // The lowest of each loss so far.
+  std::span<const double> best() const { return best_; }
+
+ private:
+  std::vector<double> losses_;
+  std::vector<double> best_;
+  Step finite_steps_ = 0;
+};
+
+}  // namespace sweep

@@ -1,0 +1,60 @@
+#include "scheduler/stopping/patience.h"
+
+#include <cmath>
+
+#include "scheduler/stopping/comparing_rule.h"
+
+namespace sweep {
+namespace {
+
+class PatienceRule final : public StopOnlyRule {
+ public:
+  explicit PatienceRule(const Spec& spec) : objective_count_(spec.metrics.size()), rule_(*spec.early_terminate) {}
+
+  void trial_added(TrialId id, const Json& /*params*/) override { trials_.emplace(id, fresh_record()); }
+
+  void step_reported(TrialId id, std::span<const double> losses) override { extend(trials_.at(id), losses); }
+
+  void trial_rewound(TrialId id, Step step) override {
+    Record& record = trials_.at(id);
+    Record shorter = fresh_record();
+    for (Step kept = 1; kept <= std::min(step, record.curve.steps()); ++kept) extend(shorter, record.curve.at(kept));
+    record = std::move(shorter);
+  }
+
+  Verdict judge(TrialId id, bool /*can_pause*/) const override {
+    const Record& record = trials_.at(id);
+    const Step step = record.curve.steps();
+    if (rule_.max_iter && step >= *rule_.max_iter) return {.action = Verdict::Action::complete};
+    const bool is_stuck = step >= rule_.min_iter.value_or(1) && step - record.improved_at >= rule_.patience;
+    return {.action = is_stuck ? Verdict::Action::prune : Verdict::Action::go_on};
+  }
+
+ private:
+  struct Record {
+    Curve curve;
+    std::vector<double> to_beat;  // each objective's loss at its last improvement, so that small gains add up
+    Step improved_at = 0;
+  };
+
+  Record fresh_record() const { return {Curve(objective_count_), std::vector<double>(objective_count_, HUGE_VAL)}; }
+
+  void extend(Record& record, std::span<const double> losses) const {
+    record.curve.append(losses);
+    for (std::size_t k = 0; k < objective_count_; ++k) {
+      if (!std::isfinite(losses[k]) || losses[k] >= record.to_beat[k] - rule_.min_delta) continue;
+      record.to_beat[k] = losses[k];
+      record.improved_at = record.curve.steps();
+    }
+  }
+
+  std::size_t objective_count_;
+  const EarlyTerminate& rule_;
+  std::unordered_map<TrialId, Record> trials_;
+};
+
+}  // namespace
+
+std::unique_ptr<StoppingRule> make_patience_rule(const Spec& spec) { return std::make_unique<PatienceRule>(spec); }
+
+}  // namespace sweep
