@@ -1,0 +1,80 @@
+#include "scheduler/search/history.h"
+
+#include <algorithm>
+
+#include "support/random.h"
+
+namespace sweep {
+
+bool History::Entry::keeps_limits() const {
+  return std::ranges::all_of(excess, [](double amount) { return amount <= 0; });
+}
+
+History::History(const Spec& spec) : space_(spec.space), tried_(spec.space), by_loss_(spec.metrics.size()) {}
+
+void History::observe(const Observation& trial) {
+  using State = Observation::State;
+  const TrialId id = trial.id;
+  tried_.add(trial);
+  pending_.erase(id);
+  if (const auto old = results_.extract(id)) {
+    const std::vector<double>& losses = old.mapped().losses;
+    for (std::size_t k = 0; k < losses.size(); ++k) by_loss_[k].erase({losses[k], id});
+    shuffled_.erase({derive_seed(0, id), id});
+  }
+
+  std::optional<Point> point = space_.locate_nearby(trial.params);
+  if (!point || trial.state == State::cancelled) return;
+  Entry entry{.id = id, .point = std::move(*point), .steps = trial.steps};
+  if (trial.state == State::pending) {
+    if (id > 0) pending_.emplace(id, std::move(entry));
+    return;
+  }
+  if (trial.state != State::failed && trial.losses.size() == by_loss_.size()) {
+    entry.losses = trial.losses;
+    entry.excess = trial.excess;
+  }
+  if (entry.keeps_limits()) {
+    for (std::size_t k = 0; k < entry.losses.size(); ++k) by_loss_[k].emplace(entry.losses[k], id);
+  }
+  shuffled_.emplace(derive_seed(0, id), id);
+  results_.emplace(id, std::move(entry));
+}
+
+History::Entries History::results(std::size_t limit) const {
+  std::set<TrialId> ids;
+  const auto take = [&](auto next, auto end, std::size_t total, auto id_of) {
+    for (; next != end && ids.size() < total; ++next) ids.insert(id_of(*next));
+  };
+  const auto first = [](const auto& pair) { return pair.first; };
+  const auto second = [](const auto& pair) { return pair.second; };
+  for (std::size_t k = 0; k < by_loss_.size(); ++k) {
+    take(by_loss_[k].begin(), by_loss_[k].end(), limit / 2 * (k + 1) / by_loss_.size(), second);
+  }
+  take(results_.rbegin(), results_.rend(), ids.size() + limit / 4, first);
+  take(shuffled_.begin(), shuffled_.end(), limit, second);
+
+  Entries entries;
+  entries.reserve(ids.size());
+  for (const TrialId id : ids) entries.push_back(&results_.at(id));
+  return entries;
+}
+
+History::Entries History::results_after(TrialId id, std::size_t limit) const {
+  Entries entries;
+  for (auto next = results_.upper_bound(id); next != results_.end() && entries.size() < limit; ++next) {
+    entries.push_back(&next->second);
+  }
+  return entries;
+}
+
+History::Entries History::pending(std::size_t limit) const {
+  Entries entries;
+  for (auto next = pending_.rbegin(); next != pending_.rend() && entries.size() < limit; ++next) {
+    entries.push_back(&next->second);
+  }
+  std::ranges::reverse(entries);
+  return entries;
+}
+
+}  // namespace sweep
