@@ -110,8 +110,9 @@ bool PrintedMetrics::is_python_error(std::string_view line) {
     return is_in_traceback_ = true;
   }
   if (is_in_traceback_) {
-    is_in_traceback_ = is_indented;  // the exception's own line ends it
-    return true;
+    is_in_traceback_ = is_indented;
+    const std::string_view first_word = line.substr(0, line.find(' '));
+    if (is_indented || first_word.ends_with("Error:") || first_word.ends_with("Exception:")) return true;
   }
   const std::size_t kind = line.find("Warning: ");
   follows_warning_ = kind != std::string_view::npos && line.substr(0, kind).find(".py:") != std::string_view::npos;

@@ -22,6 +22,9 @@ constexpr auto statistic_words = std::to_array<std::string_view>(
 // So do these, unless the name holds one already.
 constexpr auto split_words = std::to_array<std::string_view>(
     {"train", "training", "val", "valid", "validation", "test", "testing", "eval", "dev"});
+// These may stand between, as in "test set loss".
+constexpr auto filler_words =
+    std::to_array<std::string_view>({"set", "data", "epoch", "batch", "avg", "average", "mean", "total"});
 // What follows a name that ends in one of these is an echo of the program's settings.
 constexpr auto setting_words =
     std::to_array<std::string_view>({"namespace", "config", "configuration", "cfg", "args", "arguments", "params",
@@ -89,17 +92,21 @@ std::string_view qualifier_of(std::string_view name, std::string_view before) {
   for (const std::string_view label : {"best: ", "training's ", "train's "}) {
     if (ascii::ends_with_letters(before, label)) return before.substr(before.size() - label.size());
   }
+  bool is_near = true;
   for (int distance = 1; distance <= 5 && rest.ends_with(' '); ++distance) {
-    rest.remove_suffix(1);
+    // A few spaces line names up, as in "Val   loss"; many part columns.
+    const std::size_t spaces = rest.size() - ascii::trim_back(rest).size();
+    if (spaces > (distance == 1 ? 6 : 1)) break;
+    rest.remove_suffix(spaces);
     const std::string_view word = last_word(rest);
     rest.remove_suffix(word.size());
     const bool is_a_value = rest.ends_with('=') || ascii::ends_with_letters(rest, "mode: ");
     if (word.empty() || ascii::is_digit(word.front()) || is_a_value) break;
-    const bool is_near = distance <= 2;
-    if (ascii::same_letters(word, "best") || (is_near && is_one_of(word, statistic_words)) ||
-        (is_near && is_one_of(word, split_words) && !names_a_split(name))) {
-      start = rest.size();
-    }
+    const bool is_split = is_one_of(word, split_words);
+    const bool renames = is_near && (is_one_of(word, statistic_words) || (is_split && !names_a_split(name)));
+    if (renames || ascii::same_letters(word, "best")) start = rest.size();
+    if (spaces > 1) break;
+    is_near &= renames || is_split || is_one_of(word, filler_words);
   }
   return before.substr(start);
 }
@@ -175,7 +182,8 @@ class MetricLineReader::Scan {
     const std::string_view key = quoted_key(before).value_or(last_word(before));
     if (after.front() == '{')
       return names_settings(key) ? skip_brackets(position_of(after)) : open_scope(position_of(after), key);
-    if (line_[at] == ':' && names_settings(key)) {
+    // After "params: lr=0.1" the result often follows on the same line.
+    if (line_[at] == ':' && names_settings(key) && !ascii::ends_with_letters(key, "params")) {
       const auto word = std::ranges::find_if_not(after, ascii::is_word);
       if (word != after.begin() && word != after.end() && (*word == '=' || *word == ':')) return line_.size();
     }
@@ -273,6 +281,7 @@ class MetricLineReader::Scan {
 
   void add_key(std::string_view key, double value) {
     std::string name(key);
+    name.erase(std::unique(name.begin(), name.end(), [](char a, char b) { return a == ' ' && b == ' '; }), name.end());
     if (!scopes_.empty() && !scopes_.back().path.empty()) {
       const Scope& scope = scopes_.back();
       name.insert(0, scope.path);

@@ -58,6 +58,8 @@ std::optional<PrintedValue> read_whole_number(std::string_view text) {
   if (!number || number->rest.empty()) return number;
   std::string_view& rest = number->rest;
   if (ascii::is_word(rest.front()) || rest.starts_with("%|")) return std::nullopt;
+  const bool is_in_file_name = rest.size() > 1 && rest.front() == '.' && rest[1] >= 'a' && rest[1] <= 'z';
+  if (is_in_file_name) return std::nullopt;
   if (has_digit_at(rest, 1)) {
     if (rest.front() == '/') return read_counted_percentage(*number);
     if (rest.front() == '.' || rest.front() == ':' || rest.front() == '-') return std::nullopt;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/predicate.hpp>
 
 namespace sweep {
@@ -18,17 +19,19 @@ bool has_entry(const fs::path& folder, const char* name) { return ::access((fold
 
 bool is_model_file(const fs::path& path) {
   if (path.extension() == ".tar") return is_model_file(path.stem());
-  if (path.extension() == ".bin" || path.extension() == ".pkl" || path.extension() == ".pickle") {
-    return boost::icontains(path.stem().native(), "model") || boost::icontains(path.stem().native(), "checkpoint");
+  // These hold all sorts of things, so the rest of the name decides.
+  if (is_named(path.extension(), {".bin", ".pkl", ".pickle", ".npz", ".npy", ".json", ".txt"})) {
+    const std::string stem = path.stem();
+    return std::ranges::any_of(std::array{"model", "checkpoint", "weights"},
+                               [&](const char* end) { return boost::iends_with(stem, end); });
   }
   return is_named(path.extension(), {".pt", ".pth", ".ckpt", ".safetensors", ".h5", ".hdf5", ".keras", ".onnx", ".pb",
                                      ".tflite", ".joblib", ".msgpack", ".gguf", ".cbm", ".ubj", ".model", ".pdparams"});
 }
 
 bool is_source_file(const fs::path& path) {
-  return is_named(path.extension(),
-                  {".py", ".sh", ".bash", ".zsh",  ".r",  ".jl", ".js", ".mjs", ".ts",  ".lua", ".rb",
-                   ".pl", ".m",  ".jar",  ".java", ".go", ".rs", ".c",  ".cc",  ".cpp", ".cu",  ".h"});
+  return is_named(path.extension(), {".py", ".sh",  ".bash", ".zsh", ".r",  ".jl", ".js", ".mjs", ".lua", ".rb", ".pl",
+                                     ".m",  ".jar", ".java", ".go",  ".rs", ".c",  ".cc", ".cpp", ".cu",  ".h"});
 }
 
 bool is_data_folder(const fs::path& path) {

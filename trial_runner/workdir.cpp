@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -230,10 +231,13 @@ std::int64_t date_of_copy(const StandIn& item) { return item.modified - 1; }
 void make_copy(const fs::path& project, const fs::path& trial_dir, const StandIn& item) {
   const fs::path original = project / item.path;
   const fs::path unfinished = trial_dir / unfinished_copy_name;
+  const Descriptor source = open_file(original, O_RDONLY);
   const Descriptor copy = open_file(unfinished, O_WRONLY | O_CREAT | O_TRUNC);
   // A clone takes no time or space, where the file system has them.
-  if (::ioctl(copy.get(), FICLONE, open_file(original, O_RDONLY).get()) != 0) {
-    fs::copy_file(original, unfinished, fs::copy_options::overwrite_existing);
+  if (::ioctl(copy.get(), FICLONE, source.get()) != 0) {
+    while (const ssize_t sent = TEMP_FAILURE_RETRY(::sendfile(copy.get(), source.get(), nullptr, 1 << 30))) {
+      if (sent < 0) throw_errno("cannot copy {}", original.string());
+    }
   }
   fs::permissions(unfinished, fs::status(original).permissions());
   const std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT}, {.tv_sec = date_of_copy(item)}}};

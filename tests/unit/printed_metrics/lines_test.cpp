@@ -45,6 +45,8 @@ TEST(PrintedLines, ReadsTheFormsThatProgramsPrint) {
            "val_loss: 0.31 -> saving",
            "params={'lr': 0.1} val_loss=0.31",
            "params: 1.2M val_loss: 0.31",
+           "params: lr=0.1, val_loss=0.31",
+           "max epochs reached val_loss=0.31",
            R"({"val_loss":0.31})",
            R"({"step": 3, "metrics": {"val_loss": 0.31}, "best": {"val_loss": 0.2}})",
            R"({"message": "val_loss=0.31"})",
@@ -93,6 +95,7 @@ TEST(PrintedLines, NeverTakesAnotherValue) {
            "saved to epoch=3-val_loss=0.31.ckpt",
            "saved to models/val_loss=0.31.ckpt",
            "python train.py --val_loss=0.31 --val_loss 0.31",
+           "saved val_loss=0.31.ckpt",
            "+ echo val_loss=0.31",
            "Namespace(lr=0.1, sizes=(1, 2), val_loss=0.31)",
            "TrainConfig(val_loss=0.31)",
@@ -124,6 +127,9 @@ TEST(PrintedLines, ASplitMakesAnotherName) {
               ElementsAre(ElementsAre(Pair("Train loss", 0.5), Pair("Val loss", 0.4), Pair("val/loss", 0.3))));
   EXPECT_THAT(steps_in("step 5: train loss 4.2, val loss 4.3", "val loss"), ElementsAre(4.3));
   EXPECT_THAT(steps_in("step 5: train loss 4.2, val loss 4.3", "loss"), IsEmpty());
+  EXPECT_THAT(steps_in("Train Loss: 0.5\nVal   Loss: 0.4\ntest set loss=0.3\neval done loss=0.2", "loss"),
+              ElementsAre(0.2));
+  EXPECT_THAT(steps_in("Train Loss: 0.5\nVal   Loss: 0.4", "val loss"), ElementsAre(0.4));
   EXPECT_THAT(steps_in("Test set: Average loss: 0.04", "loss"), ElementsAre(0.04));
   const char* nested = R"({"log": {"train": {"loss": 0.5}, "val": {"loss": 0.3}}})";
   EXPECT_THAT(steps_in(nested, "val.loss"), ElementsAre(0.3));
