@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <utility>
 
 #include "engine/training/devices.h"
 #include "engine/training/summary.h"

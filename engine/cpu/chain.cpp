@@ -1,4 +1,5 @@
 #include <type_traits>
+#include <utility>
 
 #include "engine/backend/formulas.h"
 #include "engine/cpu/channel_sums.h"
