@@ -111,7 +111,7 @@ void ProgressBars::draw(const BarDrawing& drawing, std::size_t row, Metrics metr
       pass = Pass{.carried = carried};
     }
   } else {
-    pass.emplace();
+    pass = Pass();
   }
 
   pass->position = now;

@@ -131,7 +131,8 @@ class WorkdirPlan {
     if (is_own_entry(path) || ::stat(original.c_str(), &status) != 0) return;
     std::error_code ignored;
     const fs::file_status written = fs::symlink_status(trial_dir_ / path, ignored);
-    if (fs::exists(written) && !(fs::is_directory(written) && S_ISDIR(status.st_mode))) return;
+    const bool are_both_folders = fs::is_directory(written) && S_ISDIR(status.st_mode);
+    if (fs::exists(written) && !are_both_folders) return;
     if (S_ISDIR(status.st_mode)) {
       add_folder(original, path, status, fs::exists(written));
     } else {
