@@ -198,8 +198,7 @@ TEST(PrintedLines, ReadsBothEndsOfAnEndlessLine) {
   std::string filler;
   while (filler.size() < 1'000'000) filler += "best_loss=0.123456 ";
   for (const std::size_t piece : {1000, 1 << 16, 1 << 24}) {
-    EXPECT_THAT(steps_in("loss=1 " + filler + "\n" + filler + "loss=2\n" + filler, "loss", "", piece),
-                ElementsAre(1, 2));
+    EXPECT_THAT(steps_in(fmt::format("loss=1 {0}\n{0}loss=2\n{0}", filler), "loss", "", piece), ElementsAre(1, 2));
   }
 }
 
