@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import nn
 
 Layers = list[dict[str, dict[str, Any]]]
@@ -90,6 +89,8 @@ def build(layers: Layers, shape: list[int]) -> nn.Sequential:
 
 
 def load(checkpoint: str | Path) -> nn.Sequential:
+    from safetensors.torch import load_file  # `build` works without this package
+
     description = json.loads((Path(checkpoint) / "model.json").read_text())
     model = build(description["layers"], description["input"])
     model.load_state_dict(load_file(Path(checkpoint) / "model.safetensors"))
