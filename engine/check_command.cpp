@@ -1,0 +1,63 @@
+#include "engine/check_command.h"
+
+#include <map>
+#include <variant>
+
+#include "engine/data/config_error.h"
+#include "engine/training/summary.h"
+
+namespace sweep::engine {
+namespace {
+
+// Reads each data set once, however many configurations name it.
+class DataShapes {
+ public:
+  explicit DataShapes(bool read_data) : read_data_(read_data) {}
+
+  DataShape of(const Config& config) {
+    const auto [entry, is_new] = known_.try_emplace({to_text(config.data), config.targets()});
+    try {
+      if (is_new) {
+        entry->second = read_data_ ? load_dataset(config.data, config.targets()).shape
+                                   : describe_dataset(config.data, config.targets());
+      }
+    } catch (const ConfigError& error) {
+      entry->second = error;
+    }
+    if (const auto* error = std::get_if<ConfigError>(&entry->second)) throw *error;
+    return std::get<DataShape>(entry->second);
+  }
+
+ private:
+  bool read_data_;
+  std::map<std::pair<std::string, TargetKind>, std::variant<DataShape, ConfigError>> known_;
+};
+
+}  // namespace
+
+Config config_from(const std::string& text) {
+  try {
+    return parse_config(Json::parse(text));
+  } catch (const Json::exception& error) {
+    throw ConfigError("", "--config is not JSON: {}", error.what());
+  }
+}
+
+bool check_command(const CheckOptions& options) {
+  DataShapes shapes(options.read_data);
+  bool has_summary = false;
+  for (std::size_t index = 0; index < options.configs.size(); ++index) {
+    try {
+      const Config config = config_from(options.configs[index]);
+      const Plan plan(config, shapes.of(config));
+      if (!std::exchange(has_summary, true)) fmt::print("{}", summarize(plan));
+    } catch (const ConfigError& error) {
+      Json mistake{{"pointer", error.pointer()}, {"message", error.what()}};
+      if (options.configs.size() > 1) mistake["config"] = index;
+      fmt::print(stderr, "{}\n", to_text(mistake));
+    }
+  }
+  return has_summary;
+}
+
+}  // namespace sweep::engine
