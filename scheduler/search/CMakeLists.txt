@@ -1,2 +1,3 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-sweep_library(sweep_search sweep_spec Eigen3::Eigen)
+add_subdirectory(gp)
+sweep_library(sweep_search sweep_gp sweep_spec Eigen3::Eigen)

@@ -25,7 +25,7 @@ void History::observe(const Observation& trial) {
 
   std::optional<Point> point = space_.locate_nearby(trial.params);
   if (!point || trial.state == State::cancelled) return;
-  Entry entry{.id = id, .point = std::move(*point), .steps = trial.steps};
+  Entry entry{.id = id, .point = std::move(*point), .steps = trial.steps, .is_stopped = trial.state == State::stopped};
   if (trial.state == State::pending) {
     if (id > 0) pending_.emplace(id, std::move(entry));
     return;

@@ -22,6 +22,7 @@ class History {
     std::vector<double> losses;  // none for a trial that is pending, has failed or never had a finite metric
     std::vector<double> excess;
     Step steps = 0;
+    bool is_stopped = false;  // its losses are those of a shorter training
 
     bool keeps_limits() const;
   };

@@ -1,5 +1,6 @@
 #include "scheduler/search/search.h"
 
+#include "scheduler/search/bayes.h"
 #include "scheduler/search/grid.h"
 #include "scheduler/search/random.h"
 #include "scheduler/search/sobol.h"
@@ -9,6 +10,8 @@ namespace sweep {
 
 std::unique_ptr<Search> make_search(const Spec& spec) {
   switch (spec.method) {
+    case Method::bayes:
+      return make_bayes_search(spec);
     case Method::grid:
       return make_grid_search(spec);
     case Method::random:

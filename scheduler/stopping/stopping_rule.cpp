@@ -1,5 +1,6 @@
 #include "scheduler/stopping/stopping_rule.h"
 
+#include "scheduler/stopping/asha.h"
 #include "scheduler/stopping/hyperband.h"
 #include "scheduler/stopping/median.h"
 #include "scheduler/stopping/patience.h"
@@ -11,6 +12,8 @@ namespace sweep {
 std::unique_ptr<StoppingRule> make_stopping_rule(const Spec& spec) {
   if (!spec.early_terminate) return nullptr;
   switch (spec.early_terminate->type) {
+    case EarlyTerminate::Type::asha:
+      return make_asha_rule(spec);
     case EarlyTerminate::Type::hyperband:
       return make_hyperband_rule(spec);
     case EarlyTerminate::Type::median:

@@ -1,0 +1,1 @@
+sweep_executable(search_player sweep_search sweep_stopping)
