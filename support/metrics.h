@@ -18,4 +18,9 @@ inline std::optional<double> find_metric(const Metrics& metrics, std::string_vie
   return std::nullopt;
 }
 
+// `names` begins with the sweep's metric. In a sweep without one, every report is a step.
+inline bool ends_step(const Metrics& metrics, const std::vector<std::string>& names) {
+  return names.empty() ? !metrics.empty() : find_metric(metrics, names.front()).has_value();
+}
+
 }  // namespace sweep

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "support/events.h"
+#include "trial_runner/channel.h"
+#include "trial_runner/messages.h"
+#include "trial_runner/output.h"
+#include "trial_runner/vitals.h"
+
+namespace sweep {
+
+// One process of a trial with all that it starts, from the launch until the last of them is gone. It lives in a keeper,
+// whose only children are this attempt's.
+class Attempt : TrialChannel::Handler {
+ public:
+  // What the keeper has for all its attempts.
+  struct Tools {
+    EventLoop& loop;
+    const order::Configure& settings;
+    TrialChannel& channel;
+    TrialOutput& output;
+    std::function<Nvml&()> nvml;
+    std::function<void(const Event& event, bool is_urgent)> tell;
+  };
+
+  Attempt(const Tools& tools, order::Launch launch);
+
+  void obey(const order::GoOn& order);
+  void obey(const order::Save& order);
+  void obey(const order::Leave& order);
+  void obey(const order::Summon& order);
+  void obey(const order::Stop& order);
+
+  // Collects children that have exited, and ends the attempt if that was the last.
+  void reap();
+  bool has_ended() const { return has_ended_; }
+
+ private:
+  using Cause = event::Ended::Cause;
+
+  Json on_hello(bool is_lead) override;
+  void on_question(Metrics metrics, bool can_save) override;
+  void on_saved(bool is_whole) override;
+  void on_broken_protocol(const std::string& reason) override;
+  Step steps_done() const override { return step_; }
+
+  void start();
+  bool count_report(const Metrics& metrics, bool can_save);
+  bool has_shown_life();
+  void start_save_interval();
+  void blame(Cause cause);
+  void terminate(Cause cause);
+  void kill_after(Seconds grace);
+  void end();
+  void find_own_files();
+
+  const Tools& tools_;
+  order::Launch launch_;
+  event::Ended ended_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  pid_t pid_ = 0;  // 0 once the trial's first process has exited
+  Step step_;
+  std::vector<double> step_times_;  // by the clock of file times; first the start, then each step of this attempt
+  bool is_connected_ = false;
+  bool is_summoned_ = false;
+  bool is_save_due_ = false;
+  bool is_terminating_ = false;
+  bool has_ended_ = false;
+  std::int64_t questions_ = 0;
+  std::int64_t last_signs_of_life_ = 0;
+  Alarm time_limit_;
+  Alarm save_interval_;
+  Alarm next_signal_;
+  std::optional<Vitals> vitals_;
+};
+
+}  // namespace sweep

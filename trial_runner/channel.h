@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <string>
+
+#include "support/events.h"
+#include "support/ids.h"
+#include "support/json.h"
+#include "support/metrics.h"
+#include "support/sockets.h"
+
+namespace sweep {
+
+// The keeper's end of the protocol in docs/protocol.md. It hands on one question at a time.
+class TrialChannel {
+ public:
+  class Handler {
+   public:
+    virtual ~Handler() = default;
+    // Returns the fields of the welcome.
+    virtual Json on_hello(bool is_lead) = 0;
+    // A report, or a poll if there are no metrics. Answer now or later, with `go_on`, `save` or `stop`.
+    virtual void on_question(Metrics metrics, bool can_save) = 0;
+    // A whole save is answered with `go_on` or `stop`.
+    virtual void on_saved(bool is_whole) = 0;
+    virtual void on_broken_protocol(const std::string& reason) = 0;
+    virtual Step steps_done() const = 0;
+  };
+
+  explicit TrialChannel(EventLoop& loop);
+
+  const std::string& address() const { return address_; }
+
+  void open(Handler& handler);
+  void close();
+
+  void go_on();
+  void save(const std::string& folder);
+  // Every later question gets the same answer.
+  void stop();
+  // While set, the trial's polls come through.
+  void want_attention(bool is_wanted);
+
+  bool is_waiting_for_answer() const { return asker_ != nullptr && !is_saving_; }
+
+ private:
+  struct Connection {
+    std::optional<ReadWatch> watch;
+    std::string received;
+    bool has_said_hello = false;
+    bool is_lead = true;  // other ranks of a distributed trial are answered, and not recorded
+    bool has_attention = false;
+  };
+
+  TrialChannel(EventLoop& loop, Listener listener);
+
+  void accept();
+  void receive(Connection& connection);
+  void handle_waiting_lines();
+  void handle(Connection& connection, std::string_view line);
+  void greet(Connection& connection, const Json& hello);
+  void refuse(Connection& connection, const std::string& reason);
+  void answer_asker(const char* type);
+  void answer(Connection& connection, const char* type);
+  void call_for_attention();
+
+  EventLoop& loop_;
+  std::string address_;
+  ReadWatch listening_;
+  Handler* handler_ = nullptr;
+  std::list<Connection> connections_;
+  Connection* asker_ = nullptr;  // whose question or save is under way
+  bool is_saving_ = false;
+  bool is_handling_ = false;
+  bool is_stopped_ = false;
+  bool is_attention_wanted_ = false;
+};
+
+}  // namespace sweep

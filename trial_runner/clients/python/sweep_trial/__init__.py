@@ -1,0 +1,173 @@
+"""A Python trial's link to the sweep that started it.
+
+    trial = sweep_trial.connect()
+    model = build(trial.params)
+    if trial.restore_dir:
+        load(model, trial.restore_dir / "state.pt")
+    for epoch in range(trial.step, 30):
+        loss = train_one_epoch(model)
+        trial.report({"val_loss": loss}, save=lambda folder: store(model, folder / "state.pt"))
+
+It needs the standard library alone, and speaks the protocol in docs/protocol.md.
+"""
+
+from __future__ import annotations
+
+import _socket  # `socket` takes ten times as long to import
+import _thread
+import json
+import os
+import select
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from pathlib import Path
+    from typing import Any
+
+    Save = Callable[[Path], object]
+
+__all__ = ["Trial", "connect"]
+
+_PROTOCOL = 1
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_decode = json.JSONDecoder().decode
+
+
+def _path(text: str) -> Path:
+    from pathlib import Path  # slow to import, and many trials never need it
+
+    return Path(text)
+
+
+class _Channel:
+    def __init__(self, address: str) -> None:
+        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self._socket.setblocking(True)  # whatever socket.setdefaulttimeout says: a save may take long to sync
+        self._socket.connect("\0" + address[1:])
+        self._poller = select.poll()
+        self._poller.register(self._socket.fileno(), select.POLLIN)
+        self._received = b""
+
+    def has_news(self) -> bool:
+        return bool(self._received or self._poller.poll(0))
+
+    def ask(self, message: Mapping[str, Any]) -> dict[str, Any]:
+        self._socket.sendall((_encode(message) + "\n").encode())
+        while True:
+            answer: dict[str, Any] = _decode(self._read_line().decode())
+            if answer["type"] == "error":
+                raise RuntimeError(f"sweep: {answer['message']}")
+            if answer["type"] != "attention":
+                return answer
+
+    def _read_line(self) -> bytes:
+        while b"\n" not in self._received:
+            block = self._socket.recv(65536)
+            if not block:
+                raise ConnectionError("the sweep that started this trial is gone")
+            self._received += block
+        line, _, self._received = self._received.partition(b"\n")
+        return line
+
+
+class Trial:
+    """One process of one set of parameters. `connect` makes it."""
+
+    def __init__(self, address: str | None) -> None:
+        self.id = 0
+        """The trial's number in the sweep; 0 outside one."""
+        self.repeat = 0
+        """Which of the sweep's `repeats` this is, from 0."""
+        self.seed = 0
+        self.params: dict[str, Any] = {}
+        self.step = 0
+        """Steps done, in this process and before it."""
+        self.restore_dir: Path | None = None
+        """The checkpoint to go on from."""
+        self._dir = "."
+        self._channel = _Channel(address) if address else None
+        self._lock = _thread.RLock()
+        self._pid = os.getpid()
+        self._skipped: set[str] = set()
+        if self._channel:
+            # torchrun and its kin start one process for each rank, and only the first one's reports count.
+            rank = int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0
+            welcome = self._channel.ask({"type": "hello", "protocol": _PROTOCOL, "rank": rank})
+            self.id, self.repeat, self.seed = welcome["trial"], welcome["repeat"], welcome["seed"]
+            self.params, self.step, self._dir = welcome["params"], welcome["step"], welcome["dir"]
+            self.restore_dir = _path(welcome["restore_dir"]) if welcome["restore_dir"] else None
+
+    @property
+    def dir(self) -> Path:
+        """The trial's own folder."""
+        return _path(self._dir)
+
+    def report(self, metrics: Mapping[str, Any], save: Save | None = None) -> None:
+        """Records metrics: numbers, or anything `float` takes, such as a tensor of one element.
+
+        `save` writes all that is needed to go on into the empty folder it is given, and is called only when the sweep
+        wants a checkpoint. Raises SystemExit when the trial is paused or stopped.
+        """
+        numbers: dict[str, float | str] = {}
+        self._collect(metrics, "", numbers)
+        if self._channel:
+            self._exchange(self._channel, {"type": "report", "metrics": numbers}, save)
+        else:
+            self.step += 1
+
+    def poll(self, save: Save | None = None) -> None:
+        """Lets a pause or a timed checkpoint happen inside a long step. Costs one system call otherwise."""
+        with self._lock:
+            if self._channel and self._channel.has_news():
+                self._exchange(self._channel, {"type": "poll"}, save)
+
+    def _collect(self, metrics: Mapping[str, Any], prefix: str, numbers: dict[str, float | str]) -> None:
+        for key, value in metrics.items():
+            name = f"{prefix}{key}"
+            if isinstance(value, dict):
+                self._collect(value, f"{name}.", numbers)
+                continue
+            try:
+                number = float(value)
+            except (TypeError, ValueError, RuntimeError, OverflowError):
+                if name not in self._skipped:
+                    self._skipped.add(name)
+                    print(f"sweep_trial: '{name}' is not one number, so it is not recorded", file=sys.stderr)
+                continue
+            numbers[name] = number if number - number == 0 else str(number)  # JSON has no NaN or infinity
+
+    def _exchange(self, channel: _Channel, message: dict[str, Any], save: Save | None) -> None:
+        if self._pid != os.getpid():
+            raise RuntimeError("sweep_trial: a forked process must call connect() for itself")
+        message["can_save"] = save is not None
+        with self._lock:
+            answer = channel.ask(message)
+            self.step = answer["step"]
+            if answer["type"] == "save" and save is not None:
+                save(_path(answer["dir"]))
+                answer = channel.ask({"type": "saved"})
+        if answer["type"] == "stop":
+            raise SystemExit(0)
+
+
+_trial: Trial | None = None
+
+
+def _fill_in(params: dict[str, Any], defaults: Mapping[str, Any]) -> None:
+    for name, default in defaults.items():
+        if isinstance(params.setdefault(name, default), dict) and isinstance(default, dict):
+            _fill_in(params[name], default)
+
+
+def connect(defaults: Mapping[str, Any] | None = None) -> Trial:
+    """Returns this process's trial. `defaults` fills in the parameters that the sweep does not set.
+
+    Outside a sweep the script still runs, and nothing is recorded.
+    """
+    global _trial
+    if _trial is None or _trial._pid != os.getpid():
+        _trial = Trial(os.environ.get("SWEEP_CHANNEL"))
+    _fill_in(_trial.params, defaults or {})
+    return _trial

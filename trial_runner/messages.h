@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "support/ids.h"
+#include "support/json.h"
+#include "support/metrics.h"
+
+// What the scheduler and a keeper say to each other. Durations are in seconds.
+namespace sweep {
+
+// The reports that the scheduler has to decide on. The keeper answers the others itself, which is much quicker.
+struct Watch {
+  Step from_step = std::numeric_limits<Step>::max();                 // any step from this one on
+  Step offers_from_step = std::numeric_limits<Step>::max();          // the same, if it offers to save
+  double offers_up_to_loss = std::numeric_limits<double>::lowest();  // a step this good that offers to save
+};
+
+namespace order {
+
+// The first order: what all attempts have in common.
+struct Configure {
+  std::string sweep_dir;
+  std::string workdir;
+  bool has_private_workdir = false;
+  std::vector<std::string> metric_names;  // the one that ends a step comes first
+  double loss_sign = 1;
+  std::string metric_pattern;
+  std::vector<std::string> own_file_patterns;
+  std::optional<double> stall_timeout;
+  std::optional<double> save_interval;
+};
+
+struct Launch {
+  TrialId trial = 0;
+  int repeat = 0;
+  int attempt = 0;
+  std::uint32_t seed = 0;
+  Json params;
+  std::vector<std::string> argv;
+  std::map<std::string, std::string> env;
+  std::vector<std::string> gpus;
+  std::string trial_dir;
+  std::string log;
+  std::map<std::string, std::string> files;  // path and contents, written before it starts
+  Step step = 0;
+  std::optional<std::string> restore_dir;
+  std::optional<double> time_left;
+  Watch watch;
+};
+
+// Each of these three answers an event that awaits it.
+struct GoOn {
+  Watch watch;
+};
+struct Save {
+  std::string staging_dir;
+};
+struct Leave {};
+
+// Brings the trial's next report or poll to the scheduler, and all after it. Stops the trial if it is still running
+// after `patience`.
+struct Summon {
+  double patience = 0;
+};
+
+// SIGTERM and then SIGKILL, or SIGKILL at once.
+struct Stop {
+  bool at_once = false;
+};
+
+}  // namespace order
+
+namespace event {
+
+struct Started {
+  int pid = 0;
+};
+
+// The trial uses a client, so what it has printed was no report.
+struct Connected {};
+
+// A report, or a poll if there are no metrics.
+struct Reported {
+  Metrics metrics;
+  bool can_save = false;
+  bool is_save_due = false;  // the save interval has passed
+  bool awaits_answer = false;
+};
+
+// Awaits an answer if `is_whole`.
+struct Saved {
+  bool is_whole = false;
+};
+
+// The attempt's last event, sent when all its processes are gone.
+struct Ended {
+  enum class Cause { by_itself, stopped, timed_out, stalled, broke_protocol, did_not_start, keeper_lost };
+  Cause cause = Cause::by_itself;
+  std::string detail;
+  std::optional<int> exit_code;
+  std::optional<int> signal;
+  double seconds = 0;
+  std::optional<std::int64_t> peak_rss;
+  std::optional<std::int64_t> peak_gpu_memory;
+  std::string last_errors;                // the end of its standard error, or else of its standard output
+  std::map<std::string, Step> own_files;  // files that match own_file_patterns, and the step each was written at
+};
+
+}  // namespace event
+
+using Order =
+    std::variant<order::Configure, order::Launch, order::GoOn, order::Save, order::Leave, order::Summon, order::Stop>;
+using Event = std::variant<event::Started, event::Connected, event::Reported, event::Saved, event::Ended>;
+
+// Appends one frame: a length, a kind, and MessagePack, which unlike JSON carries NaN and bytes that are not text.
+void encode(const Order& order, std::string& frames);
+void encode(const Event& event, std::string& frames);
+
+// Takes the first frame off `frames`, if it is all there.
+std::optional<Order> take_order(std::string_view& frames);
+std::optional<Event> take_event(std::string_view& frames);
+
+}  // namespace sweep

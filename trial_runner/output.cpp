@@ -1,0 +1,85 @@
+#include "trial_runner/output.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "support/error.h"
+
+namespace sweep {
+namespace {
+
+constexpr std::size_t kTailBytes = 8192;
+
+}  // namespace
+
+TrialOutput::TrialOutput(EventLoop& loop) {
+  for (Stream& stream : streams_) {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot create a pipe");
+    ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    stream.write_end = Descriptor(ends[1]);
+    stream.read_end.emplace(loop, Descriptor(ends[0]), [this, &stream] { read(stream); });
+  }
+}
+
+void TrialOutput::begin(const order::Configure& settings, const order::Launch& launch,
+                        std::function<void(Metrics)> on_report) {
+  on_report_ = std::move(on_report);
+  log_path_ = launch.log;
+  log_heading_ =
+      launch.attempt == 1 ? "" : fmt::format("\n--- attempt {}, after step {} ---\n", launch.attempt, launch.step);
+  for (Stream& stream : streams_) {
+    ::fcntl(stream.write_end.get(), F_SETFL, 0);  // the last trial may have made it non-blocking
+    stream.metrics.emplace(settings.metric_names, settings.metric_pattern);
+    stream.tail.clear();
+  }
+}
+
+void TrialOutput::stop_reading_metrics() {
+  for (Stream& stream : streams_) stream.metrics.reset();
+}
+
+std::string TrialOutput::end() {
+  for (Stream& stream : streams_) {
+    while (read(stream)) {
+    }
+    if (!stream.metrics) continue;
+    for (Metrics& report : stream.metrics->finish()) on_report_(std::move(report));
+  }
+  stop_reading_metrics();
+  log_ = Descriptor();
+  log_path_.clear();
+  return std::move(streams_[streams_[1].tail.empty() ? 0 : 1].tail);
+}
+
+// Returns whether there may be more.
+bool TrialOutput::read(Stream& stream) {
+  std::array<char, 1 << 16> block;
+  const ssize_t size = ::read(stream.read_end->fd(), block.data(), block.size());
+  if (size <= 0) return false;
+  const std::string_view bytes(block.data(), static_cast<std::size_t>(size));
+  bytes_seen_ += size;
+  append_to_log(bytes);
+  stream.tail += bytes.substr(bytes.size() - std::min(bytes.size(), kTailBytes));
+  stream.tail.erase(0, stream.tail.size() - std::min(stream.tail.size(), kTailBytes));
+  if (stream.metrics) {
+    for (Metrics& report : stream.metrics->feed(bytes)) on_report_(std::move(report));
+  }
+  return true;
+}
+
+void TrialOutput::append_to_log(std::string_view bytes) {
+  try {
+    if (!log_) {
+      log_ = open_file(log_path_, O_WRONLY | O_CREAT | O_APPEND);
+      write_all(log_.get(), log_heading_, log_path_);
+    }
+    write_all(log_.get(), bytes, log_path_);
+  } catch (const std::system_error&) {
+    // Training is worth more than its log, so the trial goes on; the file is opened afresh for its next output.
+    log_ = Descriptor();
+    log_heading_ = "\n--- some output could not be written ---\n";
+  }
+}
+
+}  // namespace sweep

@@ -1,0 +1,130 @@
+#include "trial_runner/processes.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <thread>
+
+#include "support/error.h"
+#include "support/files.h"
+
+namespace sweep {
+namespace {
+
+std::vector<ProcessInfo> all_processes() {
+  std::vector<ProcessInfo> processes;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc")) {
+    const std::string name = entry.path().filename();
+    pid_t pid = 0;
+    if (std::from_chars(name.data(), name.data() + name.size(), pid).ec != std::errc()) continue;
+    if (const auto process = process_info(pid)) processes.push_back(*process);
+  }
+  return processes;
+}
+
+// The processes for which `is_root` holds, and all that descend from them.
+template <typename IsRoot>
+std::vector<ProcessInfo> trees_of(const std::vector<ProcessInfo>& processes, const IsRoot& is_root) {
+  std::vector<ProcessInfo> found;
+  std::multimap<pid_t, ProcessInfo> others_by_parent;
+  for (const ProcessInfo& process : processes) {
+    is_root(process) ? found.push_back(process) : void(others_by_parent.emplace(process.parent, process));
+  }
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    while (auto child = others_by_parent.extract(found[i].pid)) found.push_back(child.mapped());
+  }
+  return found;
+}
+
+bool has_marker(pid_t pid, const std::string& marker) {
+  try {
+    const std::string environment = '\0' + read_file(fmt::format("/proc/{}/environ", pid));
+    return environment.find(fmt::format("{0}{1}={2}{0}", '\0', kMarkerVariable, marker)) != std::string::npos;
+  } catch (const std::system_error&) {
+    return false;  // someone else's, or gone
+  }
+}
+
+}  // namespace
+
+std::optional<ProcessInfo> process_info(pid_t pid) {
+  const Descriptor file(::open(fmt::format("/proc/{}/stat", pid).c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 1024> line{};
+  if (!file || ::read(file.get(), line.data(), line.size() - 1) <= 0) return std::nullopt;
+
+  // The fields are those of proc_pid_stat(5). The name before them may hold anything, brackets too.
+  const char* fields = std::strrchr(line.data(), ')');
+  ProcessInfo process{.pid = pid};
+  char state = 0;
+  std::array<long, 4> ticks{};
+  long threads = 0;
+  long pages = 0;
+  if (fields == nullptr ||
+      std::sscanf(fields, ") %c %d %*d %d %*d %*d %*u %*u %*u %*u %*u %ld %ld %ld %ld %*d %*d %ld %*d %ld %*u %ld",
+                  &state, &process.parent, &process.session, ticks.data(), &ticks[1], &ticks[2], &ticks[3], &threads,
+                  &process.start_ticks, &pages) != 10) {
+    return std::nullopt;
+  }
+  // A process whose first thread has ended shows as a zombie while its other threads still hold its memory.
+  process.is_zombie = (state == 'Z' || state == 'X') && threads <= 1;
+  process.cpu_seconds = static_cast<double>(ticks[0] + ticks[1] + ticks[2] + ticks[3]) / ::sysconf(_SC_CLK_TCK);
+  process.rss_bytes = pages * ::sysconf(_SC_PAGESIZE);
+  return process;
+}
+
+std::vector<ProcessInfo> descendants(const std::set<pid_t>& spared) {
+  const pid_t self = ::getpid();
+  return trees_of(all_processes(),
+                  [&](const ProcessInfo& process) { return process.parent == self && !spared.contains(process.pid); });
+}
+
+void become_subreaper() {
+  if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) throw_errno("cannot adopt orphaned processes");
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string process_marker(pid_t pid) {
+  const auto process = process_info(pid);
+  if (!process || process->is_zombie) return "";
+  return fmt::format("{}-{}-{}", pid, process->start_ticks, read_file("/proc/sys/kernel/random/boot_id").substr(0, 8));
+}
+
+int clear_marked_processes(const std::string& marker) {
+  if (process_marker(std::stoi(marker)) == marker) return 0;
+  const pid_t own_session = ::getsid(0);
+  // A dying process loses its environment before it gives up its GPU, so each is remembered until it is gone.
+  std::map<pid_t, std::int64_t> doomed;
+  // Each attempt has a session of its own, which also holds processes that cleared their environment.
+  std::set<pid_t> sessions;
+  const auto is_left_behind = [&](const ProcessInfo& process) {
+    if (process.session == own_session) return false;
+    const auto known = doomed.find(process.pid);
+    return (known != doomed.end() && known->second == process.start_ticks) || sessions.contains(process.session) ||
+           has_marker(process.pid, marker);
+  };
+  while (true) {
+    bool is_any_alive = false;
+    for (const ProcessInfo& process : trees_of(all_processes(), is_left_behind)) {
+      if (process.is_zombie || ::kill(process.pid, SIGKILL) != 0) continue;
+      is_any_alive = true;
+      doomed[process.pid] = process.start_ticks;
+      sessions.insert(process.session);
+    }
+    if (!is_any_alive) return static_cast<int>(doomed.size());
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+}  // namespace sweep

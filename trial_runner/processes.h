@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+// Finding and ending processes, through /proc.
+namespace sweep {
+
+// Every process that a scheduler's trials start inherits this variable, with that scheduler's own value.
+inline constexpr const char* kMarkerVariable = "SWEEP_SCHEDULER";
+
+struct ProcessInfo {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  pid_t session = 0;
+  bool is_zombie = false;
+  double cpu_seconds = 0;        // its own, and that of children it has waited for
+  std::int64_t start_ticks = 0;  // since boot; tells it from a later process with the same pid
+  std::int64_t rss_bytes = 0;
+};
+
+std::optional<ProcessInfo> process_info(pid_t pid);
+
+// All that descend from this process, leaving out the trees of the children in `spared`.
+std::vector<ProcessInfo> descendants(const std::set<pid_t>& spared = {});
+
+// Orphans below this process then become its children, so that none can leave its tree.
+void become_subreaper();
+
+std::string host_name();
+
+// Names a process for as long as the machine is up, and no other.
+std::string process_marker(pid_t pid);
+
+// Kills what the scheduler with this marker left behind, and waits until it is gone. Does nothing while that scheduler
+// lives, which happens when the sweep's folder is a copy. Returns how many processes there were.
+int clear_marked_processes(const std::string& marker);
+
+}  // namespace sweep
