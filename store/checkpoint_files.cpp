@@ -62,7 +62,8 @@ std::optional<std::string> compare(const fs::path& folder, const CheckpointRecor
     if (scrutiny == Scrutiny::checksum && contents.checksum != checkpoint.checksum) {
       return "its checksum does not match";
     }
-  } catch (const std::system_error&) {
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::no_such_file_or_directory) return "some of its files are gone";
     throw;  // files that cannot be read just now may well be whole, and must not be given up
   } catch (const std::runtime_error& error) {
     return error.what();

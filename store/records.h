@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,6 +13,10 @@
 namespace sweep {
 
 enum class TrialState { queued, running, paused, completed, pruned, failed, cancelled };
+
+inline constexpr std::array kTrialStates{TrialState::queued,    TrialState::running, TrialState::paused,
+                                         TrialState::completed, TrialState::pruned,  TrialState::failed,
+                                         TrialState::cancelled};
 
 std::string_view name_of(TrialState state);
 TrialState trial_state_named(std::string_view name);

@@ -88,12 +88,15 @@ bool holds_sweep(const fs::path& folder) {
   return fs::exists(folder / layout::kDatabase, unreadable);
 }
 
+void require_sweep(const fs::path& folder) {
+  if (!holds_sweep(folder))
+    throw UserError("{} is not a sweep's folder: it has no {}", folder.string(), layout::kDatabase);
+}
+
 StoreReader::StoreReader(const fs::path& folder) : StoreReader(folder, SQLite::OPEN_READONLY) {}
 
 StoreReader::StoreReader(const fs::path& folder, int open_flags) {
-  if (!holds_sweep(folder)) {
-    throw UserError("{} is not a sweep's folder: it has no {}", folder.string(), layout::kDatabase);
-  }
+  require_sweep(folder);
   folder_ = fs::canonical(folder);
   const fs::path file = folder_ / layout::kDatabase;
   try {
@@ -143,6 +146,14 @@ std::vector<TrialRecord> StoreReader::trials_in(TrialState state, int limit) con
 
 std::vector<TrialRecord> StoreReader::winners(double sign, int limit) const {
   return read_all(*database_, read_trial, SWEEP_SELECT_TRIAL "WHERE can_win ORDER BY score * ?, id LIMIT ?", sign,
+                  limit);
+}
+
+std::vector<TrialRecord> StoreReader::sample_of_scored(int limit) const {
+  // Scattered by a multiplicative hash: every n-th trial of a grid would have the same value of its last parameter.
+  return read_all(*database_, read_trial,
+                  SWEEP_SELECT_TRIAL
+                  "WHERE score NOTNULL AND id * 2654435761 % 4294967296 < 4294967296 * ? / (SELECT max(id) FROM trial)",
                   limit);
 }
 

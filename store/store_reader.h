@@ -38,6 +38,8 @@ class StoreReader {
   std::vector<TrialRecord> trials_in(TrialState state, int limit) const;
   // Best first. `sign` is 1 where lower scores are better and -1 otherwise.
   std::vector<TrialRecord> winners(double sign, int limit) const;
+  // About `limit` trials that have a score, from all through the sweep.
+  std::vector<TrialRecord> sample_of_scored(int limit) const;
   std::optional<TrialRecord> best_failed(double sign) const;
   // The trial that would win if this metric were summarised by its last value, or else by its best.
   std::optional<TrialId> winner_by(const std::string& metric, double sign, bool by_last_value) const;
@@ -65,5 +67,7 @@ class StoreReader {
 };
 
 bool holds_sweep(const fs::path& folder);
+// Throws UserError unless it does.
+void require_sweep(const fs::path& folder);
 
 }  // namespace sweep

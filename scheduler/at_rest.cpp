@@ -1,0 +1,40 @@
+#include "scheduler/at_rest.h"
+
+#include <fmt/format.h>
+
+#include "scheduler/overview.h"
+#include "scheduler/scheduler.h"
+#include "store/checkpoint_removal.h"
+
+namespace sweep {
+
+std::vector<std::string> apply_at_rest(const fs::path& folder, const Request& request, const Notify& notify) {
+  const std::string state = Overview::load(StoreReader(folder)).state;
+  const bool is_moot =
+      request.kind == Request::Kind::pause || (request.kind == Request::Kind::cancel && state == "finished");
+  if (is_moot && !request.trial) return {fmt::format("the sweep is not running; it is {}", state)};
+
+  const OpenSweep sweep = OpenSweep::reopen(folder, notify);
+  Store& store = sweep.store();
+  const Spec spec = Setup::load(store).parse();
+  Ledger ledger(spec, store, {});
+  std::vector<std::string> notes = apply_request(request, spec, ledger);
+  if (request.trial) {
+    notes.push_back(fmt::format("trial {} is {}", *request.trial, name_of(ledger.find(*request.trial).state)));
+  } else if (request.kind == Request::Kind::add) {
+    store_end(store, {SweepEnd::State::paused, "a trial was added"});
+    notes.emplace_back("`sweep resume` runs it");
+  } else {
+    store_end(store, {SweepEnd::State::cancelled, "`sweep cancel` asked for it"});
+    notes.emplace_back("the sweep is cancelled");
+  }
+  ledger.commit();
+
+  CheckpointRemoval removal(ledger.shelf().take_removed());
+  removal.delete_files(store);
+  removal.forget_deleted(store);
+  ledger.commit();
+  return notes;
+}
+
+}  // namespace sweep

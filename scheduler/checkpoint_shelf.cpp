@@ -1,0 +1,163 @@
+#include "scheduler/checkpoint_shelf.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace sweep {
+namespace {
+
+bool is_nowhere_worse(const std::vector<double>& losses, const std::vector<double>& other) {
+  return std::ranges::equal(losses, other, std::less_equal<>());
+}
+
+}  // namespace
+
+CheckpointShelf::CheckpointShelf(const Scoring& scoring, Store& store)
+    : scoring_(scoring), keep_best_(scoring.spec().checkpoints.keep_best), store_(store) {
+  for (const CheckpointRecord& checkpoint : store.checkpoints()) hold(checkpoint);
+  for (const CheckpointRecord& checkpoint : store.removed_checkpoints()) {
+    uses_of_path_.contains(checkpoint.path) ? store.forget_checkpoint(checkpoint.id) : removed_.push_back(checkpoint);
+  }
+}
+
+std::vector<CheckpointRecord> CheckpointShelf::of(TrialId id, int repeat) const {
+  std::vector<CheckpointRecord> found;
+  if (const auto trial = by_trial_.find(id); trial != by_trial_.end()) {
+    std::ranges::copy_if(trial->second, std::back_inserter(found),
+                         [&](const auto& one) { return one.repeat == repeat; });
+  }
+  return found;
+}
+
+std::optional<CheckpointRecord> CheckpointShelf::latest(TrialId id, int repeat) const {
+  const auto trial = by_trial_.find(id);
+  if (trial == by_trial_.end()) return std::nullopt;
+  const auto found = std::find_if(trial->second.rbegin(), trial->second.rend(),
+                                  [&](const CheckpointRecord& one) { return one.repeat == repeat; });
+  return found == trial->second.rend() ? std::nullopt : std::optional(*found);
+}
+
+double CheckpointShelf::loss_to_rank() const {
+  // With repeats or several objectives, one value does not tell where a trial will stand.
+  const Spec& spec = scoring_.spec();
+  if (!keep_best_ || spec.repeats > 1 || spec.metrics.size() > 1 || std::ssize(leaders_) < *keep_best_) return INFINITY;
+  return leaders_.empty() ? -INFINITY : leaders_.rbegin()->first;
+}
+
+void CheckpointShelf::add(CheckpointRecord checkpoint) {
+  checkpoint.id = store_.add_checkpoint(checkpoint);
+  hold(checkpoint);
+}
+
+void CheckpointShelf::hold(const CheckpointRecord& checkpoint) {
+  by_trial_[checkpoint.trial_id].push_back(checkpoint);
+  if (++uses_of_path_[checkpoint.path] == 1) bytes_ += checkpoint.bytes;
+  typical_bytes_ = checkpoint.bytes;
+}
+
+void CheckpointShelf::remove(const CheckpointRecord& checkpoint) {
+  auto& held = by_trial_.at(checkpoint.trial_id);
+  std::erase_if(held, [&](const CheckpointRecord& one) { return one.id == checkpoint.id; });
+  if (held.empty()) by_trial_.erase(checkpoint.trial_id);
+  if (--uses_of_path_.at(checkpoint.path) > 0) return store_.forget_checkpoint(checkpoint.id);
+  uses_of_path_.erase(checkpoint.path);
+  bytes_ -= checkpoint.bytes;
+  store_.remove_checkpoint(checkpoint.id);
+  removed_.push_back(checkpoint);
+}
+
+void CheckpointShelf::remove_all(TrialId id) {
+  while (by_trial_.contains(id)) remove(CheckpointRecord(by_trial_.at(id).back()));
+}
+
+void CheckpointShelf::thin(TrialId id, int repeat, std::optional<Step> best_step, Keep keep) {
+  if (!keep_best_) return;
+  const std::vector<CheckpointRecord> by_age = of(id, repeat);
+  if (by_age.empty()) return;
+  // The scored step's comes first. A trial that offered none there still keeps the best that it did offer.
+  const bool is_last = !scoring_.names().empty() && scoring_.spec().metrics.front().summary == Summary::last;
+  const auto merit = [&](const CheckpointRecord& one) {
+    const double loss = !one.score ? INFINITY : is_last ? 0 : scoring_.sign() * *one.score;
+    return std::tuple(one.is_mid_step || one.step != best_step, loss, one.score && !is_last ? one.id : -one.id);
+  };
+  std::vector<CheckpointRecord> by_merit = by_age;
+  std::ranges::sort(by_merit, {}, merit);
+
+  std::set<std::int64_t> kept{by_merit.front().id};
+  if (keep != Keep::best) kept.insert(by_age.back().id);
+  if (keep == Keep::with_fallback && by_age.size() > 1) {
+    kept.insert(by_age.end()[-2].id);
+    if (by_merit.front().id == by_age.back().id) kept.insert(by_merit[1].id);
+  }
+  for (const CheckpointRecord& checkpoint : by_age) {
+    if (!kept.contains(checkpoint.id)) remove(checkpoint);
+  }
+}
+
+void CheckpointShelf::trial_finished(const TrialRecord& trial) {
+  if (!keep_best_) return;
+  if (trial.can_win) admit(trial);
+  if (!by_trial_.contains(trial.id)) return;
+
+  const double loss = trial.result.score ? scoring_.sign() * *trial.result.score : INFINITY;
+  const bool is_unranked = scoring_.names().empty() && trial.state == TrialState::completed;
+  const bool would_rank = std::ssize(leaders_) < *keep_best_ || (!leaders_.empty() && loss < leaders_.rbegin()->first);
+  const bool is_failed_leader = trial.state == TrialState::failed && would_rank;
+  if (!is_failed_leader && !is_unranked && !is_kept_winner(trial.id)) return remove_all(trial.id);
+
+  if (is_failed_leader) failed_[trial.id] = loss;
+  for (const RepeatRecord& repeat : store_.repeats(trial.id)) {
+    // `resume --retry-failed` goes on from the latest.
+    thin(trial.id, repeat.repeat, repeat.result.best_step, is_failed_leader ? Keep::best_and_latest : Keep::best);
+  }
+}
+
+void CheckpointShelf::admit(const TrialRecord& winner) {
+  std::vector<TrialId> displaced = update_front(winner);
+  leaders_.emplace(scoring_.sign() * *winner.result.score, winner.id);
+  if (std::ssize(leaders_) > *keep_best_)
+    displaced.push_back(leaders_.extract(std::prev(leaders_.end())).value().second);
+  if (std::ssize(leaders_) == *keep_best_) {
+    std::erase_if(failed_, [&](const auto& failed) {
+      const bool is_out = leaders_.empty() || failed.second >= leaders_.rbegin()->first;
+      if (is_out) displaced.push_back(failed.first);
+      return is_out;
+    });
+  }
+  for (const TrialId id : displaced) {
+    if (by_trial_.contains(id) && !is_kept_winner(id)) remove_all(id);
+  }
+}
+
+// Returns the trials that the winner pushes off the front.
+std::vector<TrialId> CheckpointShelf::update_front(const TrialRecord& winner) {
+  std::vector<TrialId> beaten;
+  if (scoring_.spec().metrics.size() < 2) return beaten;
+  const std::vector<double> losses = scoring_.losses(winner.result.values);
+  for (const auto& [id, other] : front_) {
+    if (other == losses) continue;
+    if (is_nowhere_worse(other, losses)) return {};
+    if (is_nowhere_worse(losses, other)) beaten.push_back(id);
+  }
+  for (const TrialId id : beaten) front_.erase(id);
+  front_[winner.id] = losses;
+  return beaten;
+}
+
+bool CheckpointShelf::is_kept_winner(TrialId id) const {
+  return front_.contains(id) || std::ranges::any_of(leaders_, [&](const Rank& rank) { return rank.second == id; });
+}
+
+void CheckpointShelf::drop_failed_runners_up() {
+  double best = leaders_.empty() ? INFINITY : leaders_.begin()->first;
+  for (const auto& [id, loss] : failed_) best = std::min(best, loss);
+  std::erase_if(failed_, [&](const auto& failed) {
+    if (failed.second > best) remove_all(failed.first);
+    return failed.second > best;
+  });
+}
+
+std::vector<CheckpointRecord> CheckpointShelf::take_removed() { return std::exchange(removed_, {}); }
+
+}  // namespace sweep

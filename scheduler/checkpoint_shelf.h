@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "scheduler/progress.h"
+#include "store/store.h"
+
+namespace sweep {
+
+// Decides which checkpoints a sweep keeps. It changes records only: `take_removed` hands over the files to delete.
+class CheckpointShelf {
+ public:
+  // Tell it next of every finished trial.
+  CheckpointShelf(const Scoring& scoring, Store& store);
+
+  // Oldest first.
+  std::vector<CheckpointRecord> of(TrialId id, int repeat) const;
+  std::optional<CheckpointRecord> latest(TrialId id, int repeat) const;
+  std::int64_t bytes() const { return bytes_; }
+  // The size of the newest, as a guess at the next.
+  std::int64_t typical_bytes() const { return typical_bytes_; }
+  // A step that scores worse than this cannot put its trial among those whose checkpoints are kept.
+  double loss_to_rank() const;
+
+  void add(CheckpointRecord checkpoint);
+  void remove(const CheckpointRecord& checkpoint);
+
+  enum class Keep {
+    best,
+    best_and_latest,
+    with_fallback,  // also what stands in for those two if the latest is damaged
+  };
+  void thin(TrialId id, int repeat, std::optional<Step> best_step, Keep keep);
+
+  // Its repeats must be in the store.
+  void trial_finished(const TrialRecord& trial);
+  void trial_reopened(TrialId id) { failed_.erase(id); }
+  // Gives up the checkpoints of failed trials, apart from one that would have won.
+  void drop_failed_runners_up();
+
+  // Commit and sync the store before deleting their files, and then have it forget them.
+  std::vector<CheckpointRecord> take_removed();
+
+ private:
+  using Rank = std::pair<double, TrialId>;
+
+  void hold(const CheckpointRecord& checkpoint);
+  void remove_all(TrialId id);
+  void admit(const TrialRecord& winner);
+  std::vector<TrialId> update_front(const TrialRecord& winner);
+  bool is_kept_winner(TrialId id) const;
+
+  const Scoring& scoring_;
+  std::optional<int> keep_best_;
+  Store& store_;
+  std::map<TrialId, std::vector<CheckpointRecord>> by_trial_;
+  std::map<std::string, int> uses_of_path_;
+  std::vector<CheckpointRecord> removed_;
+  std::int64_t bytes_ = 0;
+  std::int64_t typical_bytes_ = 0;
+  std::set<Rank> leaders_;                        // the keep_best finished trials that can win
+  std::map<TrialId, std::vector<double>> front_;  // with several objectives, those that no other beats on all
+  std::map<TrialId, double> failed_;              // failed trials that would be among the leaders
+};
+
+}  // namespace sweep

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scheduler/requests.h"
+#include "store/sweep_lock.h"
+#include "support/events.h"
+#include "support/sockets.h"
+
+// How other commands reach a running sweep: one line of JSON each way, over the socket named in the lock file.
+namespace sweep {
+
+class ControlServer {
+ public:
+  using Reply = std::function<void(std::vector<std::string> notes)>;
+  // May reply later, or throw UserError.
+  using Handler = std::function<void(const Request&, const Reply&)>;
+
+  ControlServer(EventLoop& loop, const SweepLock& lock, Handler handler);
+
+  // Answers those who wait for the sweep's end.
+  void reply_to_all(const std::vector<std::string>& notes);
+
+ private:
+  struct Caller {
+    std::optional<ReadWatch> socket;
+    std::string received;
+  };
+
+  void accept();
+  void receive(const std::shared_ptr<Caller>& caller);
+  void reply(const std::shared_ptr<Caller>& caller, const Json& answer);
+
+  EventLoop& loop_;
+  Handler handler_;
+  std::optional<ReadWatch> listening_;
+  std::list<std::shared_ptr<Caller>> callers_;
+};
+
+// Has the running scheduler carry out the request, and returns its notes; nothing if no scheduler is running.
+std::optional<std::vector<std::string>> ask_running_sweep(const fs::path& folder, const Request& request);
+
+// "process 123 on node7".
+std::string describe_holder(const Json& holder);
+
+}  // namespace sweep

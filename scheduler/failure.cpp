@@ -1,0 +1,104 @@
+#include "scheduler/failure.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string.hpp>
+#include <csignal>
+#include <cstring>
+#include <vector>
+
+namespace sweep {
+namespace {
+
+constexpr std::size_t kMostQuotedLines = 12;
+constexpr std::size_t kMostLineBytes = 400;
+
+// As a terminal would show them: of a line that was drawn over, only the last drawing.
+std::vector<std::string> last_lines(const std::string& output) {
+  std::vector<std::string> raw;
+  boost::split(raw, output, [](char c) { return c == '\n'; });
+  std::vector<std::string> lines;
+  for (std::string& line : raw) {
+    boost::trim_right(line);
+    line = printable(std::string_view(line).substr(line.rfind('\r') + 1));
+    if (line.size() > kMostLineBytes) line = line.substr(0, kMostLineBytes) + "...";
+    if (!line.empty()) lines.push_back(Json::parse(to_text(line)));  // valid UTF-8, which readers of SQLite expect
+  }
+  lines.erase(lines.begin(), lines.end() - std::min(lines.size(), kMostQuotedLines));
+  return lines;
+}
+
+std::string describe_signal(int signal) {
+  const std::map<int, const char*> names{{SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"},
+                                         {SIGILL, "SIGILL"},   {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},
+                                         {SIGFPE, "SIGFPE"},   {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"},
+                                         {SIGPIPE, "SIGPIPE"}, {SIGTERM, "SIGTERM"}};
+  const std::string name = names.contains(signal) ? fmt::format("{}, ", names.at(signal)) : "";
+  return fmt::format("killed by signal {} ({}{}){}", signal, name, ::strsignal(signal),
+                     signal == SIGKILL ? ", which the kernel sends when the machine runs out of memory" : "");
+}
+
+std::string describe_missing_metric(const std::string& metric, const std::set<std::string>& names) {
+  if (names.empty()) {
+    return fmt::format("exited without reporting {0}; print a line such as `{0}=0.31`, or set metric.pattern", metric);
+  }
+  return fmt::format("exited without reporting {}; it did report {}{}", metric,
+                     printable(fmt::format("{}", fmt::join(names, ", "))),
+                     did_you_mean(metric, {names.begin(), names.end()}));
+}
+
+// Parameter values and addresses differ between failures that are otherwise alike.
+std::string without_numbers(const std::string& error) {
+  std::string summary = error.substr(0, error.find('\n'));
+  const std::size_t quote = summary.find(": ");
+  const auto is_in_number = [](char c) { return std::strchr("0123456789.e+-", c) != nullptr; };
+  if (quote != std::string::npos) {
+    summary.erase(std::remove_if(summary.begin() + quote, summary.end(), is_in_number), summary.end());
+  }
+  return summary.substr(0, 80);  // further on, a message tends to quote the trial's own arguments
+}
+
+}  // namespace
+
+std::string explain_failure(const Spec& spec, const event::Ended& ended, Step steps,
+                            const std::set<std::string>& names) {
+  using Cause = event::Ended::Cause;
+  const std::vector<std::string> lines = last_lines(ended.last_errors);
+  std::string summary;
+  if (ended.cause == Cause::did_not_start) {
+    summary = ended.detail;
+  } else if (ended.cause == Cause::broke_protocol) {
+    summary = "broke the trial protocol: " + ended.detail;
+  } else if (ended.cause == Cause::timed_out) {
+    summary = fmt::format("timed out: it ran past its timeout of {}", format_duration(*spec.timeout));
+  } else if (ended.cause == Cause::stalled) {
+    summary = fmt::format("stalled: no output, report, or CPU or GPU work for the stall_timeout of {}",
+                          format_duration(*spec.stall_timeout));
+  } else if (ended.cause == Cause::keeper_lost) {
+    summary = "the keeper process that ran it was killed, again and again";
+  } else if (ended.signal) {
+    summary = describe_signal(*ended.signal);
+  } else if (ended.exit_code != 0) {
+    summary = fmt::format("exited with code {}{}", *ended.exit_code,
+                          lines.empty() ? " and no output" : ": " + boost::trim_copy(lines.back()));
+    if (lines.size() == 1) return summary;
+  } else if (!spec.metrics.empty() && steps == 0) {
+    summary = describe_missing_metric(spec.metrics.front().name, names);
+  } else {
+    return "";
+  }
+  return lines.empty() ? summary : fmt::format("{}\n{}", summary, fmt::join(lines, "\n"));
+}
+
+void FailureStreak::trial_failed(const std::string& error, Step steps) {
+  if (failures_++ == 0) error_ = error;
+  if (without_numbers(error) != without_numbers(error_)) end();
+  furthest_ = std::max(furthest_, steps);
+}
+
+void FailureStreak::trial_reached(Step steps) {
+  if (is_complete() && steps > furthest_) end();
+}
+
+}  // namespace sweep

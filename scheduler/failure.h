@@ -1,0 +1,37 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "scheduler/spec/spec.h"
+#include "trial_runner/messages.h"
+
+namespace sweep {
+
+// Why an attempt has failed, in words that a person can act on; empty if it has not. The first line is a summary.
+// `names` are the metrics that it reported.
+std::string explain_failure(const Spec& spec, const event::Ended& ended, Step steps,
+                            const std::set<std::string>& names);
+
+// Notices a sweep whose first trials all fail in the same way, as when the program is simply broken.
+class FailureStreak {
+ public:
+  static constexpr int kLength = 5;
+
+  void trial_failed(const std::string& error, Step steps);
+  // A trial has succeeded, or has failed in its own way.
+  void end() { is_over_ = true; }
+  // A trial that gets further than all that failed shows that the program can work.
+  void trial_reached(Step steps);
+
+  bool is_complete() const { return !is_over_ && failures_ >= kLength; }
+  const std::string& error() const { return error_; }
+
+ private:
+  bool is_over_ = false;
+  int failures_ = 0;
+  Step furthest_ = 0;
+  std::string error_;
+};
+
+}  // namespace sweep

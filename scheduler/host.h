@@ -1,0 +1,38 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "store/records.h"
+#include "trial_runner/messages.h"
+
+namespace sweep {
+
+// All that the scheduler needs of the world besides its store: keepers, threads, and a user to tell.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  virtual void send(int slot, const Order& order) = 0;
+
+  // Runs `work` beside the loop, and then `then` in it, with what `work` threw, if anything.
+  virtual void run_beside(std::function<void()> work, std::function<void(std::exception_ptr)> then) = 0;
+
+  // The program's files that are not what they were when this scheduler started.
+  virtual std::vector<std::string> changed_source_files() = 0;
+
+  virtual void notice(const std::string& text) = 0;
+  virtual void trial_finished(const TrialRecord& trial) = 0;
+};
+
+inline std::string message_of(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& thrown) {
+    return thrown.what();
+  }
+}
+
+}  // namespace sweep

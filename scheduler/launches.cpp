@@ -1,0 +1,100 @@
+#include "scheduler/launches.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "scheduler/progress.h"
+#include "store/layout.h"
+#include "trial_runner/cores.h"
+#include "trial_runner/processes.h"
+#include "trial_runner/python_client.h"
+#include "trial_runner/spawn.h"
+
+namespace sweep {
+
+Launches::Launches(const Spec& spec, const Setup& setup, const Program& program, fs::path sweep_dir,
+                   std::string source_version)
+    : spec_(spec),
+      setup_(setup),
+      program_(program),
+      sweep_dir_(std::move(sweep_dir)),
+      source_version_(std::move(source_version)),
+      host_(host_name()),
+      client_path_(sweep_dir_ / layout::kPythonClient),
+      defaults_{{"PYTHONUNBUFFERED", "1"},
+                {"SWEEP_DIR", sweep_dir_},
+                {"SWEEP_FILE_DIR", setup.file_dir},
+                {kMarkerVariable, process_marker(::getpid())}} {
+  install_python_client(client_path_);
+  if (client_path_.find(':') != std::string::npos) {
+    // PYTHONPATH has no way to quote its separator, which a folder named after the time of day would hold.
+    client_folder_ = open_file(client_path_, O_PATH);
+    client_path_ = fmt::format("/proc/{}/fd/{}", ::getpid(), client_folder_.get());
+  }
+  if (program.search_path != own_search_path()) defaults_["PATH"] = program.search_path;
+}
+
+order::Configure Launches::configuration() const {
+  const Scoring scoring(spec_);
+  const auto in_seconds = [](const std::optional<Seconds>& time) {
+    return time ? std::optional(time->count()) : std::nullopt;
+  };
+  return {.sweep_dir = sweep_dir_,
+          .workdir = setup_.workdir,
+          .has_private_workdir = spec_.workdir == Workdir::private_folder,
+          .metric_names = scoring.names(),
+          .loss_sign = scoring.sign(),
+          .metric_pattern = spec_.metrics.empty() ? "" : spec_.metrics.front().pattern,
+          .own_file_patterns = spec_.checkpoints.files,
+          .stall_timeout = in_seconds(spec_.stall_timeout),
+          .save_interval = in_seconds(spec_.checkpoints.every_time)};
+}
+
+AttemptRecord Launches::attempt(TrialId id, int repeat, int number, const Placement& placement) const {
+  return {.trial_id = id,
+          .number = number,
+          .repeat = repeat,
+          .host = host_,
+          .devices = fmt::format("{}", fmt::join(placement.gpus, ",")),
+          .source_version = source_version_,
+          .started_at = timestamp()};
+}
+
+order::Launch Launches::launch(const AttemptRecord& attempt, const Json& params, const Placement& placement) const {
+  const fs::path folder = sweep_dir_ / layout::trial_folder(attempt.trial_id, attempt.repeat, spec_.repeats);
+  order::Launch launch{.trial = attempt.trial_id,
+                       .repeat = attempt.repeat,
+                       .attempt = attempt.number,
+                       .seed = trial_seed(spec_, attempt.trial_id, attempt.repeat),
+                       .params = params,
+                       .gpus = placement.gpus,
+                       .trial_dir = folder,
+                       .log = folder / layout::kLog};
+  CommandContext context = program_.context;
+  context.trial_id = launch.trial;
+  context.repeat = launch.repeat;
+  context.seed = launch.seed;
+  context.trial_dir = folder;
+  if (uses_args_json_file(spec_)) {
+    context.args_json_file = folder / layout::kParamsFile;
+    launch.files[context.args_json_file] = args_json(params);
+  }
+  launch.argv = render_command(spec_, params, context);
+
+  auto& env = launch.env = render_env(spec_, params, context);
+  env.merge(thread_environment(placement.threads, env));
+  env.insert(defaults_.begin(), defaults_.end());
+  const char* inherited = std::getenv("PYTHONPATH");
+  std::string& python_path = env.try_emplace("PYTHONPATH", inherited != nullptr ? inherited : "").first->second;
+  python_path += (python_path.empty() ? "" : ":") + client_path_;
+  env["CUDA_VISIBLE_DEVICES"] = attempt.devices;
+  env["SWEEP_TRIAL_ID"] = std::to_string(launch.trial);
+  env["SWEEP_REPEAT"] = std::to_string(launch.repeat);
+  env["SWEEP_SEED"] = std::to_string(launch.seed);
+  env["SWEEP_PARAMS"] = to_text(params);
+  env["SWEEP_TRIAL_DIR"] = folder;
+  return launch;
+}
+
+}  // namespace sweep

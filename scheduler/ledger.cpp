@@ -1,0 +1,365 @@
+#include "scheduler/ledger.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/error.h"
+
+namespace sweep {
+namespace {
+
+using enum TrialState;
+
+StoppingRule::Standing standing_of(const TrialRecord& trial) {
+  using Standing = StoppingRule::Standing;
+  if (trial.state == completed) return Standing::completed;
+  if (trial.state == pruned) return Standing::pruned;
+  if (is_finished(trial.state)) return Standing::dropped;
+  return trial.hold == Hold::rung ? Standing::waiting : Standing::active;
+}
+
+bool has_training_in(const Ledger::Trial& trial, TrialState state) {
+  return std::ranges::any_of(trial.trainings, [&](const auto& training) { return training.record.state == state; });
+}
+
+// One repeat that fails or is stopped decides for all, once none is running.
+TrialState state_of(const Ledger::Trial& trial) {
+  for (const TrialState state : {running, failed, pruned, cancelled, paused, queued}) {
+    if (has_training_in(trial, state)) return state == queued && trial.record.hold != Hold::none ? paused : state;
+  }
+  return completed;
+}
+
+// Sets the trial's result to the mean over the repeats that have a score, and returns how many those are.
+int average_repeats(Ledger::Trial& trial, double sign) {
+  TrialRecord& record = trial.record;
+  Result mean;
+  std::vector<double> scores;
+  for (const Ledger::Training& training : trial.trainings) {
+    const Result& result = training.record.result;
+    mean.steps = std::max(mean.steps, result.steps);
+    if (!result.score) continue;
+    if (std::ranges::all_of(scores, [&](double other) { return sign * *result.score < sign * other; })) {
+      record.best_repeat = training.record.repeat;
+      mean.best_step = result.best_step;
+    }
+    scores.push_back(*result.score);
+    mean.values.resize(result.values.size());
+    std::ranges::transform(mean.values, result.values, mean.values.begin(), std::plus<>());
+  }
+  const auto count = static_cast<double>(scores.size());
+  for (double& value : mean.values) value /= count;
+  if (!scores.empty()) mean.score = mean.values.front();
+  double squares = 0;
+  for (const double score : scores) squares += (score - *mean.score) * (score - *mean.score);
+  record.spread = scores.size() > 1 ? std::optional(std::sqrt(squares / (count - 1))) : std::nullopt;
+  record.result = std::move(mean);
+  return static_cast<int>(scores.size());
+}
+
+}  // namespace
+
+Observation observation_of(const TrialRecord& trial, const Scoring& scoring) {
+  using State = Observation::State;
+  Observation seen{.id = trial.id, .params = trial.params};
+  if (trial.state == failed) seen.state = State::failed;
+  if (trial.state == cancelled) seen.state = State::cancelled;
+  if (trial.state == completed) seen.state = State::completed;
+  if (trial.state == pruned || (trial.hold == Hold::rung && !is_finished(trial.state))) seen.state = State::stopped;
+  if (seen.state != State::completed && seen.state != State::stopped) return seen;
+
+  seen.steps = trial.result.steps;
+  const std::vector<double>& values = trial.result.values;
+  if (trial.result.score && std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+    seen.losses = scoring.losses(values);
+    seen.excess = scoring.excess(values);
+  }
+  return seen;
+}
+
+Ledger::Ledger(const Spec& spec, Store& store, Hooks hooks)
+    : spec_(spec), store_(store), scoring_(spec), shelf_(scoring_, store), rule_(make_stopping_rule(spec)) {
+  store.define_results(spec.space.leaf_paths(), scoring_.sign());
+  hooks_.observe = hooks.observe;
+  store.each_trial([&](TrialRecord record) { load(std::move(record)); });
+
+  std::vector<TrialId> ids;
+  for (const auto& [id, trial] : unfinished_) ids.push_back(id);
+  for (const TrialId id : ids) {
+    Trial& trial = unfinished_.at(id);
+    const bool was_running = trial.record.state == running;
+    if (!rule_ && trial.record.hold == Hold::rung) trial.record.hold = Hold::none;
+    settle(trial);
+    if (was_running && unfinished_.contains(id)) release(id);
+  }
+  hooks_ = std::move(hooks);
+}
+
+void Ledger::load(TrialRecord record) {
+  last_id_ = record.id;
+  ++counts_.at(static_cast<std::size_t>(record.state));
+  if (rule_) rule_->trial_added(record.id, record.params);
+  if (!is_finished(record.state)) {
+    take_up(std::move(record));
+    return;
+  }
+  if (rule_) replay({record.id, 0}, true);
+  announce(record);
+}
+
+// Brings a stored trial into memory. The rule, if any, must know none of its steps.
+Ledger::Trial& Ledger::take_up(TrialRecord record) {
+  const TrialId id = record.id;
+  Trial& trial = unfinished_.emplace(id, Trial{std::move(record)}).first->second;
+  for (RepeatRecord& repeat : store_.repeats(id)) {
+    const bool was_running = repeat.state == running;
+    if (was_running) repeat.state = paused;
+    trial.trainings.push_back({repeat, replay({id, repeat.repeat}, true)});
+    if (was_running) rewind_to_checkpoint({id, repeat.repeat});
+  }
+  for (const AttemptRecord& attempt : store_.attempts(id)) trial.attempts = attempt.number;
+  return trial;
+}
+
+Progress Ledger::replay(TrainingId id, bool tells_rule, std::optional<std::set<Step>> scored_steps) {
+  Progress progress(scoring_, std::move(scored_steps));
+  store_.each_report(id.trial, id.repeat, [&](const Metrics& metrics) {
+    if (progress.add(metrics) && tells_rule && is_judged(id)) {
+      rule_->step_reported(id.trial, scoring_.losses(progress.latest()));
+    }
+  });
+  return progress;
+}
+
+std::optional<std::pair<double, TrialId>> Ledger::leader() const {
+  auto best = best_finished_;
+  if (!contenders_.empty() && (!best || *contenders_.begin() < *best)) best = *contenders_.begin();
+  if (best) best->first *= scoring_.sign();
+  return best;
+}
+
+TrialRecord Ledger::find(TrialId id) {
+  if (unfinished_.contains(id)) return unfinished_.at(id).record;
+  if (auto finished = store_.trial(id)) return *finished;
+  throw UserError("there is no trial {}; this sweep has {}", id, count_of(last_id_, "trial"));
+}
+
+TrialId Ledger::add(Json params, const std::string& origin) {
+  return fork(CheckpointRecord(), std::move(params), origin);
+}
+
+TrialId Ledger::fork(const CheckpointRecord& from, Json params, const std::string& origin) {
+  const TrialId id = ++last_id_;
+  Trial& trial = unfinished_[id];
+  trial.record = {.id = id, .params = std::move(params), .origin = origin};
+  for (int repeat = 0; repeat < spec_.repeats; ++repeat) {
+    trial.trainings.push_back({{.trial_id = id, .repeat = repeat}, Progress(scoring_)});
+  }
+  ++counts_.at(static_cast<std::size_t>(queued));
+  if (rule_) rule_->trial_added(id, trial.record.params);
+  if (from.trial_id != 0) {
+    trial.record.parent_id = from.trial_id;
+    trial.record.parent_step = from.step;
+    store_.inherit_reports(id, from);
+    trial.trainings.at(from.repeat).progress = replay({id, from.repeat}, true);
+    for (CheckpointRecord shared : shelf_.of(from.trial_id, from.repeat)) {
+      shared.trial_id = id;
+      if (shared.id <= from.id) shelf_.add(shared);
+    }
+    shelf_.thin(id, from.repeat, training({id, from.repeat}).progress.result().best_step,
+                CheckpointShelf::Keep::best_and_latest);
+  }
+  store_.add_trial(trial.record);
+  settle(trial);
+  return id;
+}
+
+std::int64_t Ledger::retry_failed() {
+  commit();
+  std::vector<TrialRecord> failures = store_.trials_in(failed, -1);
+  for (TrialRecord& record : failures) {
+    shelf_.trial_reopened(record.id);
+    if (rule_) rule_->trial_rewound(record.id, 0);
+    record.error.clear();
+    record.finished_at.reset();
+    Trial& trial = take_up(std::move(record));
+    for (Training& training : trial.trainings) {
+      if (training.record.state == completed) continue;
+      training.record.state = queued;
+      training.record.failures = 0;
+      training.record.timed_seconds = 0;
+    }
+    settle(trial);
+  }
+  return std::ssize(failures);
+}
+
+Verdict Ledger::judge(TrainingId id, bool can_pause) const {
+  return is_judged(id) ? rule_->judge(id.trial, can_pause) : Verdict();
+}
+
+std::optional<TrialId> Ledger::next_promotion(bool is_closing) const {
+  return rule_ ? rule_->next_promotion(is_closing) : std::nullopt;
+}
+
+std::optional<TrialId> Ledger::least_promising() const { return rule_ ? rule_->least_promising() : std::nullopt; }
+
+void Ledger::begin(TrainingId id) {
+  Trial& trial = unfinished_.at(id.trial);
+  if (!trial.record.started_at) trial.record.started_at = timestamp();
+  training(id).record.state = running;
+  settle(trial);
+}
+
+bool Ledger::report(TrainingId id, const Metrics& metrics) {
+  Progress& progress = training(id).progress;
+  const Step step_in_progress = progress.steps() + 1;
+  const bool is_step = progress.add(metrics);
+  store_.add_report(id.trial, id.repeat, progress.reports(), step_in_progress, metrics);
+  if (is_step && is_judged(id)) rule_->step_reported(id.trial, scoring_.losses(progress.latest()));
+  unwritten_.insert(id.trial);
+  return is_step;
+}
+
+void Ledger::rewind(TrainingId id, std::int64_t reports) {
+  Progress& progress = training(id).progress;
+  if (progress.reports() == reports) return;
+  store_.drop_reports_after(id.trial, id.repeat, reports);
+  progress = replay(id, false);
+  if (is_judged(id)) rule_->trial_rewound(id.trial, progress.steps());
+  unwritten_.insert(id.trial);
+}
+
+// What came after it will be run again, and until then must not give a score that has no checkpoint.
+void Ledger::rewind_to_checkpoint(TrainingId id) {
+  if (const auto latest = shelf_.latest(id.trial, id.repeat)) rewind(id, latest->reports);
+}
+
+void Ledger::restrict_score(TrainingId id, std::set<Step> steps) {
+  training(id).progress = replay(id, false, std::move(steps));
+}
+
+void Ledger::set_saving(TrainingId id, bool is_saving) {
+  training(id).is_saving = is_saving;
+  unwritten_.insert(id.trial);
+}
+
+void Ledger::end(TrainingId id, TrialState state, const std::string& error, double seconds) {
+  Trial& trial = unfinished_.at(id.trial);
+  if (!is_finished(state)) rewind_to_checkpoint(id);
+  Training& ended = training(id);
+  ended.is_saving = false;
+  ended.record.state = state;
+  ended.record.result = ended.progress.result();
+  ended.record.timed_seconds += seconds;
+  trial.record.seconds += seconds;
+  if (state == failed) trial.record.error = spec_.repeats > 1 ? fmt::format("repeat {}: {}", id.repeat, error) : error;
+  settle(trial);
+}
+
+void Ledger::set_hold(TrialId id, Hold hold) {
+  unfinished_.at(id).record.hold = hold;
+  settle(unfinished_.at(id));
+}
+
+void Ledger::release(TrialId id) {
+  set_hold(id, Hold::none);
+  const TrainingId first{id, 0};
+  const auto latest = shelf_.latest(id, 0);
+  if (!is_judged(first) || training(first).record.state != paused || !latest || latest->is_mid_step) return;
+  // The verdict on the step that it saved may not have been carried out.
+  const Verdict::Action action = judge(first, true).action;
+  if (action == Verdict::Action::wait) set_hold(id, Hold::rung);
+  if (action == Verdict::Action::prune) drop(id, pruned);
+  if (action == Verdict::Action::complete) end(first, completed, "", 0);
+}
+
+void Ledger::drop(TrialId id, TrialState state) {
+  Trial& trial = unfinished_.at(id);
+  for (Training& training : trial.trainings) {
+    if (training.record.state == queued || training.record.state == paused) training.record.state = state;
+  }
+  settle(trial);
+}
+
+// Draws the consequences of a change in the state of a trial's trainings.
+void Ledger::settle(Trial& trial) {
+  TrialRecord& record = trial.record;
+  const TrialId id = record.id;
+  --counts_.at(static_cast<std::size_t>(record.state));
+  record.state = state_of(trial);
+  ++counts_.at(static_cast<std::size_t>(record.state));
+
+  const bool may_start = record.hold == Hold::none && std::ranges::none_of(trial.trainings, [](const auto& training) {
+                           return training.record.state > completed;
+                         });
+  // The first repeat scouts: the others are trained only if the stopping rule lets it through.
+  const bool is_scouting = rule_ && trial.trainings.front().record.state != completed;
+  for (Training& training : trial.trainings) {
+    RepeatRecord& repeat = training.record;
+    const bool is_idle = repeat.state == queued || repeat.state == paused;
+    if (is_idle && is_finished(record.state)) repeat.state = record.state == pruned ? pruned : cancelled;
+    if (is_idle && may_start && (repeat.repeat == 0 || !is_scouting)) {
+      ready_.insert({id, repeat.repeat});
+    } else {
+      ready_.erase({id, repeat.repeat});
+    }
+  }
+
+  if (!is_finished(record.state)) {
+    unwritten_.insert(id);
+    summarise(trial);
+    return announce(record);
+  }
+  record.hold = Hold::none;
+  record.finished_at = timestamp();
+  write(trial);
+  unwritten_.erase(id);
+  announce(record);
+  hooks_.trial_finished(record);
+  unfinished_.erase(id);
+}
+
+void Ledger::summarise(Trial& trial) {
+  TrialRecord& record = trial.record;
+  if (record.can_win) contenders_.erase({scoring_.sign() * *record.result.score, record.id});
+  for (Training& training : trial.trainings) {
+    if (!training.is_saving && !is_finished(training.record.state)) training.record.result = training.progress.result();
+  }
+  const int scored = average_repeats(trial, scoring_.sign());
+  // A mean over some of the repeats is not comparable with a mean over all.
+  const bool is_comparable = scored == spec_.repeats && (spec_.repeats == 1 || record.state == completed);
+  const bool is_out = record.state == failed || record.state == cancelled;
+  record.can_win = is_comparable && !is_out && scoring_.flaw(record.result).empty();
+  if (record.state == completed && !record.can_win) {
+    const bool has_diverged_repeat = scored > 0 && scored < spec_.repeats;
+    record.error = has_diverged_repeat ? "not every repeat has a finite score" : scoring_.flaw(record.result);
+    if (has_diverged_repeat) record.result = Result{.steps = record.result.steps};
+  }
+  if (record.can_win && !is_finished(record.state)) {
+    contenders_.emplace(scoring_.sign() * *record.result.score, record.id);
+  }
+}
+
+void Ledger::write(Trial& trial) {
+  summarise(trial);
+  store_.update_trial(trial.record);
+  for (const Training& training : trial.trainings) store_.put_repeat(training.record);
+}
+
+void Ledger::announce(const TrialRecord& trial) {
+  if (rule_) rule_->standing_changed(trial.id, standing_of(trial));
+  hooks_.observe(observation_of(trial, scoring_));
+  if (!is_finished(trial.state)) return;
+  shelf_.trial_finished(trial);
+  if (!trial.can_win) return;
+  const std::pair rank(scoring_.sign() * *trial.result.score, trial.id);
+  best_finished_ = std::min(best_finished_.value_or(rank), rank);
+}
+
+void Ledger::commit() {
+  for (const TrialId id : std::exchange(unwritten_, {})) write(unfinished_.at(id));
+  store_.commit();
+}
+
+}  // namespace sweep

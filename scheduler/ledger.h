@@ -1,0 +1,123 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "scheduler/checkpoint_shelf.h"
+#include "scheduler/progress.h"
+#include "scheduler/search/search.h"
+#include "scheduler/stopping/stopping_rule.h"
+#include "store/store.h"
+
+namespace sweep {
+
+// One repeat of one trial: the unit that runs, pauses and has checkpoints.
+struct TrainingId {
+  TrialId trial = 0;
+  int repeat = 0;
+  auto operator<=>(const TrainingId&) const = default;
+};
+
+// The state of a sweep's trials. Every change passes through here to the store, the search, the stopping rule and the
+// shelf, and loading a stored sweep tells them the same. Only unfinished trials stay in memory.
+class Ledger {
+ public:
+  struct Training {
+    RepeatRecord record;
+    Progress progress;
+    bool is_saving = false;  // its record lags until then, so that no reader sees a score without its checkpoint
+    int keepers_lost = 0;
+  };
+  struct Trial {
+    TrialRecord record;
+    std::vector<Training> trainings;
+    int attempts = 0;
+  };
+  struct Hooks {
+    std::function<void(Observation)> observe = [](const Observation&) {};
+    std::function<void(const TrialRecord&)> trial_finished = [](const TrialRecord&) {};
+  };
+
+  // Trials that the store has as running were interrupted, and become paused.
+  Ledger(const Spec& spec, Store& store, Hooks hooks);
+
+  const Scoring& scoring() const { return scoring_; }
+  CheckpointShelf& shelf() { return shelf_; }
+  Store& store() { return store_; }
+  const std::map<TrialId, Trial>& unfinished() const { return unfinished_; }
+  Training& training(TrainingId id) { return unfinished_.at(id.trial).trainings.at(id.repeat); }
+  TrialId trial_count() const { return last_id_; }
+  std::int64_t count(TrialState state) const { return counts_.at(static_cast<std::size_t>(state)); }
+  // The score and id of the trial that would win now.
+  std::optional<std::pair<double, TrialId>> leader() const;
+  // Throws UserError if there is no such trial.
+  TrialRecord find(TrialId id);
+
+  TrialId add(Json params, const std::string& origin);
+  // A new trial that shares a checkpoint, and has the history before it.
+  TrialId fork(const CheckpointRecord& from, Json params, const std::string& origin);
+  // Queues each failed trial again, and returns how many there were.
+  std::int64_t retry_failed();
+
+  // What could start now, oldest first.
+  const std::set<TrainingId>& ready() const { return ready_; }
+  bool is_judged(TrainingId id) const { return rule_ && id.repeat == 0; }
+  Verdict judge(TrainingId id, bool can_pause) const;
+  std::optional<TrialId> next_promotion(bool is_closing) const;
+  std::optional<TrialId> least_promising() const;
+
+  void begin(TrainingId id);
+  int next_attempt_number(TrialId id) { return ++unfinished_.at(id).attempts; }
+  // Returns whether the report ends a step.
+  bool report(TrainingId id, const Metrics& metrics);
+  // Forgets all but the first `reports`.
+  void rewind(TrainingId id, std::int64_t reports);
+  // Scores the training on these steps alone.
+  void restrict_score(TrainingId id, std::set<Step> steps);
+  void set_saving(TrainingId id, bool is_saving);
+  // The training has no process any more. Its trial may be gone from `unfinished` afterwards.
+  void end(TrainingId id, TrialState state, const std::string& error, double seconds);
+
+  void set_hold(TrialId id, Hold hold);
+  // Lets a trial that the user or a crash has stopped go on, unless the stopping rule would have ended it there.
+  void release(TrialId id);
+  // Ends those of a trial's trainings that are not running, as pruned or cancelled.
+  void drop(TrialId id, TrialState state);
+
+  void commit();
+
+ private:
+  void load(TrialRecord record);
+  Trial& take_up(TrialRecord record);
+  Progress replay(TrainingId id, bool tells_rule, std::optional<std::set<Step>> scored_steps = {});
+  void rewind_to_checkpoint(TrainingId id);
+  void settle(Trial& trial);
+  void summarise(Trial& trial);
+  void write(Trial& trial);
+  void announce(const TrialRecord& trial);
+
+  const Spec& spec_;
+  Store& store_;
+  Hooks hooks_;
+  Scoring scoring_;
+  CheckpointShelf shelf_;
+  std::unique_ptr<StoppingRule> rule_;
+  std::map<TrialId, Trial> unfinished_;
+  std::set<TrainingId> ready_;
+  std::set<TrialId> unwritten_;
+  std::set<std::pair<double, TrialId>> contenders_;  // the loss of each unfinished trial that could win
+  std::optional<std::pair<double, TrialId>> best_finished_;
+  std::array<std::int64_t, kTrialStates.size()> counts_{};
+  TrialId last_id_ = 0;
+};
+
+// What a search may know of a trial.
+Observation observation_of(const TrialRecord& trial, const Scoring& scoring);
+
+}  // namespace sweep

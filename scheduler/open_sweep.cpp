@@ -1,0 +1,116 @@
+#include "scheduler/open_sweep.h"
+
+#include <algorithm>
+#include <set>
+
+#include "scheduler/control.h"
+#include "store/checkpoint_files.h"
+#include "store/layout.h"
+#include "support/error.h"
+#include "trial_runner/processes.h"
+
+namespace sweep {
+namespace {
+
+std::string folder_name_for(std::string name) {
+  constexpr std::size_t kLongest = 80;
+  const auto is_awkward = [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0 && c != '_' && c != '.'; };
+  std::ranges::replace_if(name, is_awkward, '-');
+  name.erase(0, name.find_first_not_of("-."));
+  if (name.size() > kLongest)
+    name.erase(name.find_last_of('-', kLongest) == name.npos ? 0 : name.find_last_of('-', kLongest));
+  return name.empty() ? "sweep" : name;
+}
+
+fs::path claim_new_folder(const std::string& name) {
+  fs::create_directories(kRunsFolder);
+  for (int number = 1;; ++number) {
+    fs::path folder = fs::path(kRunsFolder) / (number == 1 ? name : fmt::format("{}-{}", name, number));
+    if (!fs::exists(fs::symlink_status(folder)) && fs::create_directory(folder)) return folder;
+  }
+}
+
+SweepLock lock_sweep(const fs::path& folder) {
+  if (auto lock = SweepLock::try_acquire(folder)) return std::move(*lock);
+  throw std::runtime_error(fmt::format("{} is already running, in {}", folder.string(),
+                                       describe_holder(SweepLock::holder(folder).value_or(Json::object()))));
+}
+
+void close_interrupted_attempts(Store& store, const Notify& notify) {
+  const Json scheduler = store.setting("scheduler");
+  if (scheduler.is_null() || !store.setting("end").is_null()) return;
+  if (const int left = clear_marked_processes(scheduler.at("marker")); left > 0) {
+    notify(fmt::format("ended {} that the last run left behind",
+                       left == 1 ? "1 process" : fmt::format("{} processes", left)));
+  }
+  for (AttemptRecord& attempt : store.open_attempts()) {
+    attempt.outcome = "interrupted";
+    store.put_attempt(attempt);
+  }
+}
+
+void match_checkpoints_to_disk(Store& store, const Notify& notify) {
+  std::set<fs::path> recorded;
+  for (const CheckpointRecord& checkpoint : store.checkpoints()) {
+    const fs::path folder = store.folder() / checkpoint.path;
+    recorded.insert(folder);
+    if (fs::is_directory(folder)) continue;
+    notify(
+        fmt::format("trial {}: the checkpoint of step {} is gone from the disk", checkpoint.trial_id, checkpoint.step));
+    store.forget_checkpoint(checkpoint.id);
+  }
+  const int repeats = Headline::load(store).repeats;
+  for (const TrialRecord& trial : store.trials_in(TrialState::running, -1)) {
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      std::error_code has_none;
+      const fs::path shelf = store.folder() / layout::trial_folder(trial.id, repeat, repeats) / layout::kCheckpoints;
+      for (const fs::path& folder : std::vector<fs::path>(fs::directory_iterator(shelf, has_none), {})) {
+        if (recorded.contains(folder)) continue;
+        store.sync();  // its removal may have been committed and not yet be on the disk
+        delete_checkpoint(folder);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+OpenSweep::OpenSweep(SweepLock lock, const fs::path& folder, const Notify& notify)
+    : lock_(std::move(lock)), store_(std::make_unique<Store>(folder, safe_journal_mode(folder), [notify] {
+        notify("waiting for another program to release its lock on the database");
+      })) {}
+
+OpenSweep OpenSweep::create(const std::optional<fs::path>& folder, const RunPlan& plan, const Notify& notify) {
+  const auto refuse_if_taken = [](const fs::path& taken) {
+    if (holds_sweep(taken)) {
+      throw UserError("{0} already holds a sweep; go on with `sweep resume {0}`, or choose another --dir",
+                      taken.string());
+    }
+    if (fs::exists(taken / layout::kTrials)) {
+      throw UserError("{} already has a '{}' folder; choose another --dir", taken.string(), layout::kTrials);
+    }
+  };
+  if (folder) {
+    refuse_if_taken(*folder);
+    std::error_code error;
+    fs::create_directories(*folder, error);
+    if (error) throw UserError("cannot create {}: {}", folder->string(), error.message());
+  }
+  const fs::path root = fs::canonical(folder ? *folder : claim_new_folder(folder_name_for(plan.spec.name)));
+  SweepLock lock = lock_sweep(root);
+  refuse_if_taken(root);
+  auto settings = plan.to_settings(root);
+  settings["created_at"] = timestamp();
+  Store::create(root, settings);
+  return {std::move(lock), root, notify};
+}
+
+OpenSweep OpenSweep::reopen(const fs::path& folder, const Notify& notify) {
+  require_sweep(folder);
+  OpenSweep sweep(lock_sweep(folder), folder, notify);
+  close_interrupted_attempts(sweep.store(), notify);
+  match_checkpoints_to_disk(sweep.store(), notify);
+  return sweep;
+}
+
+}  // namespace sweep

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "scheduler/run_plan.h"
+#include "store/store.h"
+#include "store/sweep_lock.h"
+
+namespace sweep {
+
+using Notify = std::function<void(const std::string&)>;
+
+// A sweep's folder, locked and open for writing.
+class OpenSweep {
+ public:
+  // Makes a new sweep in `folder`, or else under ./sweep-runs. Never overwrites one.
+  static OpenSweep create(const std::optional<fs::path>& folder, const RunPlan& plan, const Notify& notify);
+  // Repairs what a crash has left: processes, unrecorded checkpoints, and records of those that are gone.
+  static OpenSweep reopen(const fs::path& folder, const Notify& notify);
+
+  const SweepLock& lock() const { return lock_; }
+  Store& store() const { return *store_; }
+
+ private:
+  OpenSweep(SweepLock lock, const fs::path& folder, const Notify& notify);
+
+  SweepLock lock_;
+  std::unique_ptr<Store> store_;
+};
+
+inline constexpr const char* kRunsFolder = "sweep-runs";
+
+}  // namespace sweep

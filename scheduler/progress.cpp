@@ -1,0 +1,96 @@
+#include "scheduler/progress.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace sweep {
+
+Scoring::Scoring(const Spec& spec) : spec_(spec) {
+  for (const Metric& metric : spec.metrics) names_.push_back(metric.name);
+  for (const MetricLimit& limit : spec.limits) names_.push_back(limit.name);
+}
+
+std::vector<double> Scoring::losses(const std::vector<double>& values) const {
+  std::vector<double> losses;
+  losses.reserve(spec_.metrics.size());
+  for (const Metric& metric : spec_.metrics) losses.push_back(metric.to_loss(values.at(losses.size())));
+  return losses;
+}
+
+std::vector<double> Scoring::excess(const std::vector<double>& values) const {
+  std::vector<double> excess;
+  for (const MetricLimit& limit : spec_.limits) {
+    const double value = values.at(spec_.metrics.size() + excess.size());
+    const double beyond = std::max(limit.min.value_or(-INFINITY) - value, value - limit.max.value_or(INFINITY));
+    excess.push_back(std::isfinite(value) ? beyond : NAN);
+  }
+  return excess;
+}
+
+bool Scoring::breaks_limit(const std::vector<double>& values) const {
+  return std::ranges::any_of(excess(values), [](double beyond) { return beyond > 0; });
+}
+
+std::string Scoring::flaw(const Result& result) const {
+  if (names_.empty()) return "";
+  if (!result.score) {
+    const bool is_last = spec_.metrics.front().summary == Summary::last;
+    return fmt::format("{} was {} a finite number", names_.front(), is_last ? "in the end not" : "never");
+  }
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    if (!std::isfinite(result.values.at(i))) return fmt::format("it reported no finite {}", names_[i]);
+  }
+  for (std::size_t i = spec_.metrics.size(); const double beyond : excess(result.values)) {
+    if (beyond > 0) return fmt::format("{} is {:g}, outside its limit", names_[i], result.values[i]);
+    ++i;
+  }
+  return "";
+}
+
+Progress::Progress(const Scoring& scoring, std::optional<std::set<Step>> scored_steps)
+    : scoring_(&scoring),
+      scored_steps_(std::move(scored_steps)),
+      latest_(scoring.names().size(), NAN),
+      timings_(scoring.names().size(), Timing::unseen) {}
+
+bool Progress::add(const Metrics& metrics) {
+  const std::vector<std::string>& names = scoring_->names();
+  const bool is_step = ends_step(metrics, names);
+  ++reports_;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto value = find_metric(metrics, names[i]);
+    if (!value) continue;
+    latest_[i] = *value;
+    // A metric that first comes on a line of its own after a step, such as a latency, describes the step before it.
+    if (timings_[i] == Timing::unseen) {
+      timings_[i] = is_step || steps() == 0 ? Timing::by_end_of_step : Timing::after_step;
+    }
+    if (is_step || !result_.best_step) continue;
+    const bool follows_best_step = timings_[i] == Timing::after_step && result_.best_step == steps();
+    if (follows_best_step || std::isnan(result_.values[i])) result_.values[i] = *value;
+  }
+  if (!is_step) return false;
+  ++result_.steps;
+  if (!names.empty() && (!scored_steps_ || scored_steps_->contains(steps()))) score_step();
+  return true;
+}
+
+void Progress::score_step() {
+  const Metric& metric = scoring_->spec().metrics.front();
+  if (!std::isfinite(latest_.front())) {
+    // A training that has diverged does not win on its last good step.
+    if (metric.summary == Summary::last) result_ = Result{.steps = steps()};
+    return;
+  }
+  const auto rank = [&](const std::vector<double>& values) {
+    return std::pair(scoring_->breaks_limit(values), metric.to_loss(values.front()));
+  };
+  if (metric.summary == Summary::best && result_.score && rank(latest_) >= rank(result_.values)) return;
+  result_.score = latest_.front();
+  result_.best_step = steps();
+  result_.values = latest_;
+}
+
+}  // namespace sweep

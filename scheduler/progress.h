@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "scheduler/spec/spec.h"
+#include "store/records.h"
+#include "support/metrics.h"
+
+namespace sweep {
+
+// The metrics that a spec judges trials by. `values` below are as in Result.
+class Scoring {
+ public:
+  explicit Scoring(const Spec& spec);
+
+  const Spec& spec() const { return spec_; }
+  // The objectives, then the limited metrics.
+  const std::vector<std::string>& names() const { return names_; }
+  // 1 where lower scores are better, else -1.
+  double sign() const { return spec_.metrics.empty() ? 1 : spec_.metrics.front().to_loss(1); }
+
+  std::vector<double> losses(const std::vector<double>& values) const;
+  // For each limit, by how much it is broken; NaN if that metric is unknown.
+  std::vector<double> excess(const std::vector<double>& values) const;
+  bool breaks_limit(const std::vector<double>& values) const;
+  // Why a trial that ends with this result cannot win; empty if it can, or if the sweep has no metric.
+  std::string flaw(const Result& result) const;
+
+ private:
+  const Spec& spec_;
+  std::vector<std::string> names_;
+};
+
+// Turns one training's reports into its steps and its score.
+class Progress {
+ public:
+  // With `scored_steps`, no other step can give the score.
+  explicit Progress(const Scoring& scoring, std::optional<std::set<Step>> scored_steps = {});
+
+  // Returns whether the report ends a step.
+  bool add(const Metrics& metrics);
+
+  std::int64_t reports() const { return reports_; }
+  Step steps() const { return result_.steps; }
+  const Result& result() const { return result_; }
+  // The last value of each of Scoring::names.
+  const std::vector<double>& latest() const { return latest_; }
+
+ private:
+  enum class Timing { unseen, by_end_of_step, after_step };
+
+  void score_step();
+
+  const Scoring* scoring_;
+  std::optional<std::set<Step>> scored_steps_;
+  std::int64_t reports_ = 0;
+  Result result_;
+  std::vector<double> latest_;
+  std::vector<Timing> timings_;
+};
+
+}  // namespace sweep

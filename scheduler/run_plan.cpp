@@ -1,0 +1,81 @@
+#include "scheduler/run_plan.h"
+
+#include "scheduler/search/search.h"
+#include "scheduler/suggester.h"
+#include "support/error.h"
+#include "trial_runner/cores.h"
+#include "trial_runner/gpus.h"
+
+namespace sweep {
+namespace {
+
+Program locate_or_refuse(const Spec& spec, Setup& setup) {
+  if (!fs::is_directory(setup.workdir)) {
+    throw UserError("the folder that this sweep's trials run in, {}, is gone", setup.workdir.string());
+  }
+  Program program = Program::locate(spec, setup);
+  if (program.missing) throw UserError("{}", *program.missing);
+  return program;
+}
+
+std::optional<std::int64_t> count_trials(const Spec& spec) {
+  const auto size = make_search(spec)->size();
+  if (!size) return spec.run_cap;
+  const std::int64_t most =
+      spec.method == Method::grid ? *size : std::max<std::int64_t>(*size, std::ssize(spec.try_first));
+  return std::min(most, spec.run_cap.value_or(most));
+}
+
+std::vector<std::string> choose_gpus(const Spec& spec, const Setup& setup, std::vector<std::string>& notices) {
+  std::vector<std::string> ids;
+  if (spec.resources.gpus == 0) return ids;
+  Nvml driver;
+  const GpuChoice choice = find_gpus(driver, std::getenv("CUDA_VISIBLE_DEVICES"), setup.gpus);
+  notices.insert(notices.end(), choice.notices.begin(), choice.notices.end());
+  for (const Gpu& gpu : choice.gpus) ids.push_back(gpu.id);
+  return ids;
+}
+
+std::optional<std::int64_t> most_at_once(const Spec& spec, std::optional<std::int64_t> trials) {
+  constexpr std::int64_t kMoreThanAnyMachineRuns = 1 << 20;
+  return trials ? std::optional(std::min(*trials, kMoreThanAnyMachineRuns) * spec.repeats) : std::nullopt;
+}
+
+}  // namespace
+
+RunPlan::RunPlan(Setup from)
+    : setup(std::move(from)),
+      spec(setup.parse()),
+      program(locate_or_refuse(spec, setup)),
+      notices(spec.notices),
+      most_trials(count_trials(spec)),
+      gpus(choose_gpus(spec, setup, notices)),
+      placer({gpus, usable_cores()}, spec.resources, spec.parallel, most_at_once(spec, most_trials)),
+      source(program.argv, setup.workdir) {
+  for (const auto& more : {program.notices, placer.notices()}) notices.insert(notices.end(), more.begin(), more.end());
+  constexpr std::size_t kMostLandmarks = 3;
+  std::vector<std::string> landmarks;
+  for (const auto& [path, hash] : source.files()) {
+    if (fs::path(path).is_relative() && landmarks.size() < kMostLandmarks) landmarks.push_back(path);
+  }
+  if (!landmarks.empty()) setup.landmarks = landmarks;
+}
+
+std::map<std::string, Json> RunPlan::to_settings(const fs::path& sweep_dir) const {
+  auto settings = setup.to_settings(sweep_dir);
+  settings["headline"] = Headline::of(spec).to_json();
+  if (!warm_start.is_null()) settings["warm_start"] = warm_start;
+  return settings;
+}
+
+void RunPlan::load_warm_start() {
+  warm_start = Json::array();
+  if (spec.warm_start.empty()) return;
+  const bool is_beside_file =
+      !holds_sweep(setup.workdir / spec.warm_start) && holds_sweep(setup.file_dir / spec.warm_start);
+  warm_start = read_warm_start(spec, (is_beside_file ? setup.file_dir : setup.workdir) / spec.warm_start);
+  notices.push_back(fmt::format("warm start: {} of {} inside this sweep's ranges",
+                                count_of(std::ssize(warm_start), "result"), spec.warm_start));
+}
+
+}  // namespace sweep

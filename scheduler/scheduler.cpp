@@ -1,0 +1,226 @@
+#include "scheduler/scheduler.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "store/checkpoint_removal.h"
+#include "support/error.h"
+
+namespace sweep {
+
+std::string_view name_of(SweepEnd::State state) {
+  constexpr std::array<std::string_view, 4> names{"finished", "paused", "failed", "cancelled"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
+void store_end(Store& store, const SweepEnd& end) {
+  store.put_setting("end", {{"state", name_of(end.state)}, {"reason", end.reason}});
+}
+
+Scheduler::Scheduler(const Spec& spec, Store& store, Host& host, Placer placer, const Launches& launches)
+    : spec_(spec),
+      store_(store),
+      host_(host),
+      placer_(std::move(placer)),
+      suggester_(spec, store, host),
+      ledger_(spec, store,
+              {.observe = [this](Observation trial) { suggester_.observe(std::move(trial)); },
+               .trial_finished = [this](const TrialRecord& trial) { trial_finished(trial); }}),
+      context_{spec, ledger_, host, launches, [this] { make_room(); }, [this] { return may_add_trial(); }} {}
+
+void Scheduler::trial_finished(const TrialRecord& trial) {
+  if (trial.state == TrialState::failed) streak_.trial_failed(trial.error, trial.result.steps);
+  if (trial.state == TrialState::completed || trial.state == TrialState::pruned) streak_.end();
+  host_.trial_finished(trial);
+}
+
+void Scheduler::handle(int slot, Event event) {
+  Supervisor& supervisor = running_.at(slot);
+  const bool is_report = std::holds_alternative<event::Reported>(event);
+  supervisor.handle(std::move(event));
+  if (is_report) streak_.trial_reached(ledger_.training(supervisor.id()).progress.steps());
+}
+
+void Scheduler::advance() {
+  if (end_) return;
+  const bool has_any_ended = collect_ended();
+  fill_slots();
+  if (running_.empty() && !suggester_.is_fitting()) conclude();
+  if (has_any_ended || end_) ledger_.commit();
+  answer_waiters();
+  delete_removed_checkpoints();
+}
+
+bool Scheduler::collect_ended() {
+  std::vector<TrialId> ended;
+  std::erase_if(running_, [&](const auto& entry) {
+    const auto& [slot, supervisor] = entry;
+    if (!supervisor.is_done()) return false;
+    placer_.release(slot);
+    ended.push_back(supervisor.id().trial);
+    if (supervisor.pause_note().empty()) return true;
+    if (halt_) halt_->notes.push_back(supervisor.pause_note());
+    for (Waiter& waiter : waiters_) {
+      if (waiter.trial == supervisor.id().trial) waiter.notes.push_back(supervisor.pause_note());
+    }
+    return true;
+  });
+  // A trial whose repeat has failed has no use for its other repeats.
+  for (auto& [slot, supervisor] : running_) {
+    if (std::ranges::count(ended, supervisor.id().trial) == 0) continue;
+    if (!ledger_.unfinished().at(supervisor.id().trial).record.error.empty())
+      supervisor.request(Supervisor::Intent::cancel);
+  }
+  return !ended.empty();
+}
+
+void Scheduler::fill_slots() {
+  while (!halt_ && !streak_.is_complete() && std::ssize(running_) < placer_.slots() && find_work()) {
+    if (const auto changed = host_.changed_source_files(); !changed.empty()) {
+      // Running trials have loaded the old version, and may finish on it.
+      return halt(
+          SweepEnd::State::paused,
+          fmt::format("the program's source changed ({}); resuming accepts the change", fmt::join(changed, ", ")),
+          Supervisor::Intent::none);
+    }
+    make_room();
+    if (halt_ || ledger_.ready().empty()) return;
+    Placement placement = *placer_.acquire();
+    const int slot = placement.slot;
+    running_.try_emplace(slot, context_, *ledger_.ready().begin(), std::move(placement)).first->second.start();
+  }
+  // With one slot, each suggestion must know every result, so that the sweep can be repeated.
+  const bool looks_ahead = placer_.slots() > 1 && suggester_.is_slow() && !halt_ && !streak_.is_complete();
+  if (looks_ahead && ledger_.ready().empty() && may_add_trial() && !suggester_.is_fitting())
+    suggester_.add_trial(ledger_);
+}
+
+// Returns whether a training is ready to start.
+bool Scheduler::find_work() {
+  if (!ledger_.ready().empty()) return true;
+  auto promoted = ledger_.next_promotion(false);
+  if (!promoted && may_add_trial() && !suggester_.is_fitting()) suggester_.add_trial(ledger_);
+  if (!promoted && ledger_.ready().empty() && running_.empty() && !suggester_.is_fitting()) {
+    const auto is_held = [](const auto& entry) { return entry.second.record.hold == Hold::user; };
+    if (std::ranges::none_of(ledger_.unfinished(), is_held)) promoted = ledger_.next_promotion(true);
+  }
+  if (promoted) ledger_.set_hold(*promoted, Hold::none);
+  return !ledger_.ready().empty();
+}
+
+bool Scheduler::has_reached_target() const {
+  const auto leader = ledger_.leader();
+  if (!leader || !spec_.metrics.front().target) return false;
+  const Metric& metric = spec_.metrics.front();
+  return metric.to_loss(leader->first) <= metric.to_loss(*metric.target);
+}
+
+bool Scheduler::may_add_trial() const { return suggester_.may_add(ledger_) && !has_reached_target(); }
+
+void Scheduler::make_room() {
+  const auto limit = spec_.checkpoints.max_disk;
+  CheckpointShelf& shelf = ledger_.shelf();
+  const auto is_near_limit = [&] { return limit && shelf.bytes() + shelf.typical_bytes() > *limit; };
+  if (!is_near_limit()) return;
+
+  for (const auto& [id, trial] : ledger_.unfinished()) {
+    for (const Ledger::Training& training : trial.trainings) {
+      shelf.thin(id, training.record.repeat, training.progress.result().best_step,
+                 CheckpointShelf::Keep::best_and_latest);
+    }
+  }
+  if (is_near_limit() && spec_.checkpoints.keep_best) shelf.drop_failed_runners_up();
+  while (is_near_limit() && spec_.checkpoints.keep_best) {
+    const auto waiting = ledger_.least_promising();
+    if (!waiting || waiting == ledger_.next_promotion(true)) break;
+    ledger_.drop(*waiting, TrialState::pruned);
+  }
+  if (!is_near_limit()) return;
+  halt(SweepEnd::State::paused,
+       fmt::format("the checkpoints that must be kept take {}, and one more would pass max_disk ({}); raise it or "
+                   "lower keep_best, and resume with --file",
+                   format_bytes(shelf.bytes()), format_bytes(*limit)),
+       Supervisor::Intent::pause_if_saved);
+}
+
+void Scheduler::halt(SweepEnd::State state, const std::string& reason, Supervisor::Intent intent) {
+  if (end_) return;
+  if (!halt_ && !running_.empty()) {
+    host_.notice(fmt::format("{}: {}", state == SweepEnd::State::paused ? "pausing" : "ending", reason));
+  }
+  if (!halt_ || state == SweepEnd::State::cancelled) halt_ = SweepEnd{state, reason};
+  if (intent == Supervisor::Intent::none) return;
+  for (auto& [slot, supervisor] : running_) supervisor.request(intent);
+}
+
+void Scheduler::kill_trials() {
+  for (auto& [slot, supervisor] : running_) supervisor.kill();
+}
+
+void Scheduler::request(const Request& request, const std::function<void(std::vector<std::string>)>& reply) {
+  using enum Request::Kind;
+  if (end_ && (request.trial || request.kind == add)) throw UserError("the sweep is just ending; try again");
+  std::vector<std::string> notes = apply_request(request, spec_, ledger_);
+  ledger_.commit();
+  if (request.kind == add || request.kind == resume) return reply(std::move(notes));
+  if (!request.trial) {
+    return request.kind == pause
+               ? halt(SweepEnd::State::paused, "`sweep pause` asked for it", Supervisor::Intent::pause)
+               : halt(SweepEnd::State::cancelled, "`sweep cancel` asked for it", Supervisor::Intent::cancel);
+  }
+  for (auto& [slot, supervisor] : running_) {
+    if (supervisor.id().trial != request.trial) continue;
+    supervisor.request(request.kind == pause ? Supervisor::Intent::hold : Supervisor::Intent::cancel);
+  }
+  waiters_.push_back({*request.trial, std::move(notes), reply});
+}
+
+void Scheduler::answer_waiters() {
+  std::erase_if(waiters_, [&](Waiter& waiter) {
+    if (std::ranges::any_of(running_, [&](const auto& entry) { return entry.second.id().trial == waiter.trial; })) {
+      return false;
+    }
+    waiter.notes.insert(waiter.notes.begin(),
+                        fmt::format("trial {} is {}", waiter.trial, name_of(ledger_.find(waiter.trial).state)));
+    waiter.reply(std::move(waiter.notes));
+    return true;
+  });
+}
+
+bool Scheduler::has_work_left() {
+  const auto is_waiting = [](const auto& entry) { return entry.second.record.hold == Hold::rung; };
+  return !std::ranges::all_of(ledger_.unfinished(), is_waiting) || ledger_.next_promotion(true) ||
+         (may_add_trial() && suggester_.has_more(ledger_));
+}
+
+void Scheduler::conclude() {
+  if (streak_.is_complete() && !halt_) {
+    end_ = {SweepEnd::State::failed,
+            fmt::format("the first {} trials all failed alike: {}", FailureStreak::kLength, streak_.error())};
+  } else if (halt_ && halt_->state == SweepEnd::State::cancelled) {
+    apply_request({.kind = Request::Kind::cancel}, spec_, ledger_);
+    end_ = halt_;
+  } else if (has_work_left()) {
+    end_ = halt_.value_or(SweepEnd{SweepEnd::State::paused, "only trials that `sweep pause --trial` stopped are left"});
+  } else {
+    while (!ledger_.unfinished().empty()) ledger_.drop(ledger_.unfinished().begin()->first, TrialState::pruned);
+    end_ = {SweepEnd::State::finished, has_reached_target() ? "the metric reached its target" : ""};
+  }
+  store_end(store_, *end_);
+}
+
+void Scheduler::delete_removed_checkpoints() {
+  std::vector<CheckpointRecord> doomed = ledger_.shelf().take_removed();
+  if (doomed.empty() && (!end_ || undeleted_.empty())) return;
+  std::ranges::move(std::exchange(undeleted_, {}), std::back_inserter(doomed));
+  ledger_.commit();
+  const auto removal = std::make_shared<CheckpointRemoval>(std::move(doomed));
+  host_.run_beside([&store = store_, removal] { removal->delete_files(store); },
+                   [this, removal](const std::exception_ptr& error) {
+                     if (error) std::rethrow_exception(error);
+                     std::ranges::move(removal->forget_deleted(store_), std::back_inserter(undeleted_));
+                   });
+}
+
+}  // namespace sweep

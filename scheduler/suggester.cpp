@@ -1,0 +1,104 @@
+#include "scheduler/suggester.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "scheduler/setup.h"
+#include "support/error.h"
+
+namespace sweep {
+
+Suggester::Suggester(const Spec& spec, Store& store, Host& host)
+    : spec_(spec), store_(store), host_(host), search_(make_search(spec)), tried_first_(store.setting("tried_first")) {
+  if (!search_->learns()) return;
+  for (TrialId id = 0; const Json& trial : store.setting("warm_start")) {
+    search_->observe({.id = --id,
+                      .params = trial.at("params"),
+                      .state = trial.at("state"),
+                      .losses = trial.at("losses"),
+                      .steps = trial.at("steps"),
+                      .excess = trial.at("excess")});
+  }
+}
+
+void Suggester::observe(Observation trial) {
+  is_fitting_ ? unobserved_.push_back(std::move(trial)) : search_->observe(trial);
+}
+
+bool Suggester::may_add(const Ledger& ledger) const {
+  return !is_used_up_ && (!spec_.run_cap || ledger.trial_count() < *spec_.run_cap);
+}
+
+bool Suggester::has_more(const Ledger& ledger) {
+  return may_add(ledger) &&
+         (next_given() != nullptr || search_->learns() || search_->suggest(ledger.trial_count() + 1));
+}
+
+const Json* Suggester::next_given() const {
+  const auto untried = std::ranges::find_if(spec_.try_first, [&](const Json& given) {
+    return std::find(tried_first_.begin(), tried_first_.end(), given) == tried_first_.end();
+  });
+  return untried == spec_.try_first.end() ? nullptr : &*untried;
+}
+
+void Suggester::add_trial(Ledger& ledger) {
+  const TrialId id = ledger.trial_count() + 1;
+  if (const Json* given = next_given()) {
+    tried_first_.push_back(*given);
+    store_.put_setting("tried_first", tried_first_);
+    ledger.add(complete_params(spec_, *given, id), "try_first");
+    return;
+  }
+  if (!search_->learns()) return accept(ledger, search_->suggest(id));
+
+  is_fitting_ = true;
+  const auto params = std::make_shared<std::optional<Json>>();
+  const auto began = std::chrono::steady_clock::now();
+  host_.run_beside([this, id, params] { *params = search_->suggest(id); },
+                   [this, &ledger, params, began](const std::exception_ptr& error) {
+                     if (error) std::rethrow_exception(error);
+                     is_fitting_ = false;
+                     last_fit_ = std::chrono::steady_clock::now() - began;
+                     for (const Observation& trial : std::exchange(unobserved_, {})) search_->observe(trial);
+                     if (may_add(ledger)) accept(ledger, std::move(*params));
+                   });
+}
+
+void Suggester::accept(Ledger& ledger, std::optional<Json> params) {
+  is_used_up_ = !params;
+  if (params) ledger.add(std::move(*params), "search");
+}
+
+Json read_warm_start(const Spec& spec, const fs::path& folder) {
+  if (!holds_sweep(folder)) throw UserError("warm_start: {} is not a sweep's folder", folder.string());
+  const StoreReader earlier(folder);
+  const Headline headline = Headline::load(earlier);
+  const auto judged_by = [](const Headline& sweep) {
+    std::string text;
+    for (const Metric& metric : sweep.metrics) {
+      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", metric.goal == Goal::minimize ? "lowest" : "highest",
+                          metric.name);
+    }
+    for (const std::string& name : sweep.limited) text += ", a limit on " + name;
+    return text.empty() ? "no metric" : text;
+  };
+  if (judged_by(headline) != judged_by(Headline::of(spec))) {
+    throw UserError("warm_start: {} looked for {}, and this sweep looks for {}", folder.string(), judged_by(headline),
+                    judged_by(Headline::of(spec)));
+  }
+  const Scoring scoring(spec);
+  Json trials = Json::array();
+  earlier.each_trial([&](const TrialRecord& trial) {
+    const Observation seen = observation_of(trial, scoring);
+    // A failure there may have come from a program that has been mended since.
+    if (seen.losses.empty() || !spec.space.locate(seen.params)) return;
+    trials.push_back({{"params", seen.params},
+                      {"state", seen.state},
+                      {"losses", seen.losses},
+                      {"steps", seen.steps},
+                      {"excess", seen.excess}});
+  });
+  return trials;
+}
+
+}  // namespace sweep

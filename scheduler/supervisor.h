@@ -1,0 +1,107 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "scheduler/host.h"
+#include "scheduler/launches.h"
+#include "scheduler/ledger.h"
+#include "scheduler/placement/placer.h"
+
+namespace sweep {
+
+// The scheduler's side of one attempt: restores it, answers its reports, has its checkpoints sealed, and records how it
+// ends.
+class Supervisor {
+ public:
+  struct Context {
+    const Spec& spec;
+    Ledger& ledger;
+    Host& host;
+    const Launches& launches;
+    std::function<void()> checkpoint_added;
+    std::function<bool()> may_add_trial;
+  };
+
+  // Why the attempt should end. A later one outranks an earlier.
+  enum class Intent {
+    none,
+    pause_if_saved,  // a trial that cannot checkpoint runs to its end
+    pause,
+    wait_at_rung,
+    hold,
+    complete,
+    prune,
+    fail,
+    cancel,
+  };
+
+  Supervisor(const Context& context, TrainingId id, Placement placement);
+
+  TrainingId id() const { return id_; }
+  // No process is left and all is recorded.
+  bool is_done() const { return is_done_; }
+  // Where a paused trial will go on from, in words; empty if it did not pause.
+  const std::string& pause_note() const { return pause_note_; }
+
+  void start();
+  void handle(Event event);
+  void request(Intent intent);
+  // Ends it at once, without a checkpoint.
+  void kill();
+
+ private:
+  void restore();
+  void launch(const std::optional<CheckpointRecord>& from);
+  void on(const event::Started& started);
+  void on(const event::Connected& connected);
+  void on(const event::Reported& reported);
+  void on(const event::Saved& saved);
+  void on(const event::Ended& ended);
+
+  bool apply_verdict(bool can_pause);
+  bool is_worth_saving(const event::Reported& reported, bool is_step) const;
+  CheckpointRecord describe_checkpoint(const std::string& name, bool is_mid_step) const;
+  void seal(CheckpointRecord checkpoint, std::function<void()> prepare, std::function<void()> then);
+  void discard_staging(const CheckpointRecord& checkpoint);
+  void answer(bool may_leave);
+  void end_with(const Order& order);
+  Watch watch() const;
+  Step next_timed_step() const;
+  bool is_pausing() const { return intent_ > Intent::none && intent_ < Intent::complete; }
+  bool cannot_checkpoint() const;
+  bool was_interrupted() const;
+  Progress& progress() const { return context_.ledger.training(id_).progress; }
+
+  void wrap_up();
+  void adopt_own_files();
+  void record_end();
+  void record_failure(const std::string& error);
+  void record(TrialState state, std::string_view outcome, const std::string& error = "");
+  std::string name() const;
+
+  const Context& context_;
+  TrainingId id_;
+  Placement placement_;
+  AttemptRecord attempt_;
+  Intent intent_ = Intent::none;
+  std::string fault_;    // the reason for Intent::fail
+  Verdict replacement_;  // what takes the trial's place when it is pruned
+  std::int64_t restored_reports_ = 0;
+  Step saved_step_ = 0;
+  int saves_ = 0;
+  std::set<std::string> reported_names_;
+  std::optional<CheckpointRecord> being_written_;
+  std::optional<event::Ended> ended_;
+  std::string pause_note_;
+  bool is_launched_ = false;
+  bool is_connected_ = false;
+  bool has_offered_save_ = false;
+  bool is_told_to_end_ = false;
+  bool is_sealing_ = false;
+  bool is_done_ = false;
+};
+
+}  // namespace sweep
