@@ -1,0 +1,210 @@
+// The commands that look at what a sweep holds: list, show and logs.
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+#include "cli/commands.h"
+#include "cli/folders.h"
+#include "cli/print.h"
+#include "store/layout.h"
+#include "store/sweep_lock.h"
+#include "support/error.h"
+
+namespace sweep {
+namespace {
+
+// Rows that are printed as JSON or as a table.
+struct Listing {
+  explicit Listing(std::vector<std::string> header) : table{std::move(header)} {}
+
+  void add(Json item, std::vector<std::string> row) {
+    json.push_back(std::move(item));
+    table.push_back(std::move(row));
+  }
+
+  Json json = Json::array();
+  Table table;
+};
+
+Json trial_json(const TrialRecord& trial) {
+  return {{"trial", trial.id},
+          {"state", name_of(trial.state)},
+          {"score", json_or_null(trial.result.score)},
+          {"step", json_or_null(trial.result.best_step)},
+          {"steps", trial.result.steps},
+          {"params", trial.params},
+          {"seconds", trial.seconds},
+          {"origin", trial.origin},
+          {"parent", json_or_null(trial.parent_id)},
+          {"error", trial.error.empty() ? Json() : Json(trial.error)}};
+}
+
+Listing list_sweeps() {
+  Listing listing({"sweep", "state", "best", "trials"});
+  for (const fs::path& folder : all_sweeps()) {
+    Overview overview;
+    try {
+      overview = Overview::load(StoreReader(folder));
+    } catch (const std::exception& error) {
+      print_note(error.what());
+      continue;
+    }
+    const auto score = overview.leader ? std::optional(overview.leader->first) : std::nullopt;
+    listing.add({{"dir", fs::absolute(folder)},
+                 {"state", overview.state},
+                 {"score", json_or_null(score)},
+                 {"finished", overview.finished()}},
+                {folder_word(folder), overview.state, format_score(score), format_counts(overview)});
+  }
+  return listing;
+}
+
+Listing list_trials(const StoreReader& store, bool as_json) {
+  Listing listing({"trial", "state", "score", "steps", "time", "params"});
+  store.each_trial([&](const TrialRecord& trial) {
+    if (as_json) return listing.add(trial_json(trial), {});
+    listing.add(
+        {}, {std::to_string(trial.id), std::string(name_of(trial.state)), format_score(trial.result.score),
+             std::to_string(trial.result.steps), format_duration(Seconds(trial.seconds)), format_params(trial.params)});
+  });
+  return listing;
+}
+
+Listing list_checkpoints(const StoreReader& store, std::optional<TrialId> id) {
+  Listing listing({"trial", "step", "score", "size", "path"});
+  for (const CheckpointRecord& one : store.checkpoints(id)) {
+    const fs::path path = store.folder() / one.path;
+    listing.add({{"trial", one.trial_id},
+                 {"repeat", one.repeat},
+                 {"step", one.step},
+                 {"is_mid_step", one.is_mid_step},
+                 {"score", json_or_null(one.score)},
+                 {"bytes", one.bytes},
+                 {"path", path}},
+                {std::to_string(one.trial_id), fmt::format("{}{}", one.step, one.is_mid_step ? "+" : ""),
+                 format_score(one.score), format_bytes(one.bytes), path});
+  }
+  return listing;
+}
+
+Listing list_attempts(const StoreReader& store, TrialId id) {
+  Listing listing({"attempt", "outcome", "from step", "time", "memory", "host", "devices"});
+  for (const AttemptRecord& one : store.attempts(id)) {
+    listing.add(
+        {{"number", one.number},
+         {"repeat", one.repeat},
+         {"outcome", one.outcome.empty() ? Json() : Json(one.outcome)},
+         {"first_step", one.first_step},
+         {"host", one.host},
+         {"pid", json_or_null(one.pid)},
+         {"devices", one.devices},
+         {"exit_code", json_or_null(one.exit_code)},
+         {"signal", json_or_null(one.signal)},
+         {"peak_rss", json_or_null(one.peak_rss)},
+         {"peak_gpu_memory", json_or_null(one.peak_gpu_memory)},
+         {"source_version", one.source_version}},
+        {std::to_string(one.number), one.outcome.empty() ? "running" : one.outcome, std::to_string(one.first_step),
+         one.finished_at ? format_duration(Seconds(*one.finished_at - one.started_at)) : "-",
+         one.peak_rss ? format_bytes(*one.peak_rss) : "-", one.host, one.devices.empty() ? "CPU" : one.devices});
+  }
+  return listing;
+}
+
+Listing list_repeats(const StoreReader& store, TrialId id) {
+  Listing listing({"repeat", "state", "score", "steps"});
+  for (const RepeatRecord& one : store.repeats(id)) {
+    listing.add({{"repeat", one.repeat},
+                 {"state", name_of(one.state)},
+                 {"score", json_or_null(one.result.score)},
+                 {"steps", one.result.steps}},
+                {std::to_string(one.repeat), std::string(name_of(one.state)), format_score(one.result.score),
+                 std::to_string(one.result.steps)});
+  }
+  return listing;
+}
+
+// A terminal gets the progress bars' carriage returns, and no other control.
+void print_log_bytes(std::string_view bytes) {
+  static const bool is_terminal = ::isatty(STDOUT_FILENO) == 1;
+  if (!is_terminal) return print_data(bytes);
+  std::string text;
+  for (std::size_t end = 0; (end = bytes.find('\r')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
+    text += printable(bytes.substr(0, end)) + '\r';
+  }
+  print_data(text + printable(bytes));
+}
+
+}  // namespace
+
+int list_command(const Options& options) {
+  const bool lists_sweeps = options.dir.empty() && !options.trials && !options.checkpoints;
+  const Listing listing = lists_sweeps          ? list_sweeps()
+                          : options.checkpoints ? list_checkpoints(StoreReader(find_sweep(options.dir)), {})
+                                                : list_trials(StoreReader(find_sweep(options.dir)), options.json);
+  options.json ? print_json(listing.json) : print_line(format_table(listing.table));
+  return exit_status::success;
+}
+
+int show_command(const Options& options) {
+  const auto [folder, id] = find_sweep_and_trial(options);
+  const StoreReader store(folder);
+  const Headline headline = Headline::load(store);
+  const TrialRecord trial = require_trial(store, id);
+  const fs::path trial_dir = store.folder() / layout::trial_folder(id, 0, 1);
+  std::vector<std::pair<std::string, Listing>> sections;
+  if (headline.repeats > 1) sections.emplace_back("repeats", list_repeats(store, id));
+  sections.emplace_back("attempts", list_attempts(store, id));
+  sections.emplace_back("checkpoints", list_checkpoints(store, id));
+
+  if (options.json) {
+    Json json = trial_json(trial);
+    json["dir"] = trial_dir;
+    for (const auto& [title, listing] : sections) json[title] = listing.json;
+    print_json(json);
+    return exit_status::success;
+  }
+  Table facts{{"state", std::string(name_of(trial.state))}, {"steps", std::to_string(trial.result.steps)}};
+  if (trial.result.score) {
+    facts.push_back({headline.metrics.front().name,
+                     fmt::format("{} at step {}", format_score(trial.result.score), *trial.result.best_step)});
+  }
+  if (trial.parent_id)
+    facts.push_back({"parent", fmt::format("trial {}, step {}", *trial.parent_id, *trial.parent_step)});
+  facts.push_back({"folder", trial_dir});
+  print_line(fmt::format("Trial {}\n{}\n\nparameters:\n{}", id, format_table(facts, "  "),
+                         format_table(param_rows(trial.params), "  ")));
+  for (const auto& [title, listing] : sections) {
+    if (!listing.json.empty()) print_line(fmt::format("\n{}:\n{}", title, format_table(listing.table, "  ")));
+  }
+  if (!trial.error.empty()) print_line("\nerror: " + trial.error);
+  return exit_status::success;
+}
+
+int logs_command(const Options& options) {
+  const auto [folder, id] = find_sweep_and_trial(options);
+  const StoreReader store(folder);
+  const int repeats = Headline::load(store).repeats;
+  if (options.repeat >= repeats)
+    throw UserError("there is no repeat {}; they count from 0 to {}", options.repeat, repeats - 1);
+  const fs::path path = store.folder() / layout::trial_folder(id, options.repeat, repeats) / layout::kLog;
+  Descriptor log;
+  std::array<char, 1 << 16> block;
+  while (true) {
+    const TrialState state = require_trial(store, id).state;
+    const bool may_grow = (state == TrialState::running || state == TrialState::queued) && SweepLock::holder(folder);
+    if (!log && fs::exists(path)) log = open_file(path, O_RDONLY);
+    for (ssize_t size = 0; log && (size = ::read(log.get(), block.data(), block.size())) > 0;) {
+      print_log_bytes({block.data(), static_cast<std::size_t>(size)});
+    }
+    if (!options.follow || !may_grow) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+  if (!log) print_note(fmt::format("trial {} has printed nothing", id));
+  return exit_status::success;
+}
+
+}  // namespace sweep

@@ -1,0 +1,103 @@
+#include <fmt/format.h>
+
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "cli/folders.h"
+#include "cli/print.h"
+#include "cli/run_display.h"
+#include "cli/winners.h"
+#include "scheduler/control.h"
+#include "support/error.h"
+
+namespace sweep {
+namespace {
+
+void print_opening(const char* verb, const RunPlan& plan, const fs::path& folder) {
+  constexpr std::array methods{"grid", "random", "sobol", "bayes", "tpe", "cmaes"};
+  const bool uses_gpus = !plan.gpus.empty();
+  print_line(fmt::format("{} {}: {} search, {}, {} at a time on {}", verb, folder_word(folder),
+                         methods.at(static_cast<std::size_t>(plan.spec.method)),
+                         plan.most_trials ? count_of(*plan.most_trials, "trial") : "until stopped", plan.placer.slots(),
+                         uses_gpus ? count_of(std::ssize(plan.gpus), "GPU") : "the CPU"));
+  std::fflush(stdout);
+  for (const std::string& notice : plan.notices) print_note(notice);
+}
+
+void print_next_commands(const SweepEnd& end, const StoreReader& store, bool has_checkpoint) {
+  const std::string dir = folder_word(store.folder());
+  Table next;
+  if (end.state == SweepEnd::State::paused) next.push_back({"sweep resume " + dir, "goes on"});
+  if (const auto failed = store.trials_in(TrialState::failed, 1); !failed.empty()) {
+    next.push_back({fmt::format("sweep logs {} {}", dir, failed.front().id), "shows the last failure"});
+    next.push_back({fmt::format("sweep resume {} --retry-failed", dir), "runs the failed trials again"});
+  }
+  if (has_checkpoint) next.push_back({fmt::format("sweep best {} --export best-model", dir), "copies the checkpoint"});
+  next.push_back({fmt::format("sweep sql {} 'SELECT * FROM results'", dir), "lists all results"});
+  print_line("\nNext:\n" + format_table(next, "  "));
+}
+
+// Returns the exit status.
+int print_closing(const SweepEnd& end, const StoreReader& store) {
+  const Overview overview = Overview::load(store);
+  const Headline headline = Headline::load(store);
+  const bool has_failed = end.state == SweepEnd::State::failed;
+  print_line(fmt::format("\nSweep {}: {}{}", name_of(end.state), format_counts(overview),
+                         end.reason.empty() || has_failed ? "" : "; " + end.reason));
+  for (const std::string& note : end.notes) print_line("  " + note);
+
+  const std::vector<Winner> winners = read_winners(store, headline, 1, Scrutiny::size);
+  const bool has_success = headline.metrics.empty() ? overview.count(TrialState::completed) > 0 : !winners.empty();
+  if (!winners.empty()) {
+    print_line("\n" + describe_best(store, headline, winners.front()));
+    for (const std::string& note : notes_on_best(store, headline, winners.front())) print_note(note);
+  }
+  if (has_failed) {
+    print_error("error: " + end.reason);
+  } else if (!has_success && end.state != SweepEnd::State::paused) {
+    print_error("error: " + explain_no_winner(store));
+  }
+  print_next_commands(end, store, !winners.empty() && winners.front().checkpoint);
+  if (end.state == SweepEnd::State::paused) return exit_status::paused;
+  return has_success && !has_failed ? exit_status::success : exit_status::failure;
+}
+
+int drive(const char* verb, const OpenSweep& sweep, RunPlan& plan, const FirstActions& first) {
+  print_opening(verb, plan, sweep.store().folder());
+  const SweepEnd end = [&] {
+    RunDisplay display(plan.spec);
+    return run_sweep(sweep, plan, first, display);
+  }();
+  return print_closing(end, sweep.store());
+}
+
+}  // namespace
+
+int run_command(const Options& options) {
+  RunPlan plan(Setup::begin(options.changes));
+  plan.load_warm_start();
+  const auto folder = options.dir.empty() ? std::nullopt : std::optional<fs::path>(options.dir);
+  return drive("Running", OpenSweep::create(folder, plan, print_note), plan, {});
+}
+
+int resume_command(const Options& options) {
+  const fs::path folder = find_sweep(options.dir);
+  const Request request{.kind = Request::Kind::resume, .trial = options.trial, .step = options.step};
+  const SetupChanges& changes = options.changes;
+  const bool changes_setup = changes.file || changes.gpus || changes.overrides.parallel || changes.overrides.run_cap;
+  if (options.trial && !changes_setup && !options.retry_failed) {
+    if (const auto notes = ask_running_sweep(folder, request)) {
+      for (const std::string& note : *notes) print_line(note);
+      return exit_status::success;
+    }
+  }
+  const OpenSweep sweep = OpenSweep::reopen(folder, print_note);
+  Setup setup = Setup::load(sweep.store());
+  const std::string warm_start = setup.parse().warm_start;
+  setup.change(changes);
+  RunPlan plan(std::move(setup));
+  if (plan.spec.warm_start != warm_start) plan.load_warm_start();
+  return drive("Resuming", sweep, plan, {.requests = {request}, .retries_failed = options.retry_failed});
+}
+
+}  // namespace sweep

@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+#include "cli/folders.h"
+#include "cli/print.h"
+#include "scheduler/insights.h"
+
+namespace sweep {
+namespace {
+
+constexpr int kShownLeaders = 3;
+
+Json insights_json(const Insights& insights) {
+  Json json{{"importance", Json::object()}, {"at_edge", Json::array()}};
+  for (const Importance& one : insights.importance) json["importance"][one.name] = one.share;
+  for (const RangeEdge& edge : insights.edges) {
+    json["at_edge"].push_back({{"name", edge.name},
+                               {"side", edge.side == RangeEdge::Side::lowest ? "lowest" : "highest"},
+                               {"value", edge.value},
+                               {"bound", edge.bound}});
+  }
+  return json;
+}
+
+void print_trials(const char* title, const std::vector<TrialRecord>& trials, const std::string& metric) {
+  if (trials.empty()) return;
+  Table rows{{"trial", metric.empty() ? "score" : metric, "steps", "params"}};
+  for (const TrialRecord& trial : trials) {
+    rows.push_back({std::to_string(trial.id), format_score(trial.result.score), std::to_string(trial.result.steps),
+                    format_params(trial.params)});
+  }
+  print_line(fmt::format("\n{}:\n{}", title, format_table(rows, "  ")));
+}
+
+void print_insights(const Insights& insights) {
+  Table rows;
+  for (const Importance& one : insights.importance)
+    rows.push_back({one.name, fmt::format("{:3.0f}%", 100 * one.share)});
+  if (!rows.empty()) print_line("\nWhich parameters matter:\n" + format_table(rows, "  "));
+  for (const RangeEdge& edge : insights.edges) {
+    print_line(
+        fmt::format("{}The best {} lies at the {} edge of its range, which ends at {}; a wider range may do better.",
+                    &edge == insights.edges.data() ? "\n" : "", format_params({{edge.name, edge.value}}),
+                    edge.side == RangeEdge::Side::lowest ? "lower" : "upper", to_text(edge.bound)));
+  }
+}
+
+}  // namespace
+
+int status_command(const Options& options) {
+  const StoreReader store(find_sweep(options.dir));
+  const Headline headline = Headline::load(store);
+  Overview overview;
+  std::vector<TrialRecord> running;
+  std::vector<TrialRecord> leaders;
+  std::vector<TrialRecord> failed;
+  store.in_snapshot([&] {
+    overview = Overview::load(store);
+    running = store.trials_in(TrialState::running, -1);
+    leaders = store.winners(headline.sign(), kShownLeaders);
+    failed = store.trials_in(TrialState::failed, 1);
+  });
+  const Insights insights = Insights::load(store);
+  const bool is_running = overview.state == "running";
+  const auto time_left = is_running ? overview.time_left() : std::nullopt;
+
+  if (options.json) {
+    Json json = insights_json(insights);
+    json.update({{"name", headline.name},
+                 {"dir", store.folder()},
+                 {"state", overview.state},
+                 {"reason", overview.reason},
+                 {"total", json_or_null(overview.total())},
+                 {"seconds_left", time_left ? Json(time_left->count()) : Json()},
+                 {"best", overview.leader ? Json{{"trial", overview.leader->second}, {"score", overview.leader->first}}
+                                          : Json()},
+                 {"running", Json::array()}});
+    for (const TrialState state : kTrialStates) json["counts"][std::string(name_of(state))] = overview.count(state);
+    for (const TrialRecord& trial : running)
+      json["running"].push_back({{"trial", trial.id}, {"steps", trial.result.steps}});
+    print_json(json);
+    return exit_status::success;
+  }
+
+  const std::string metric = headline.metrics.empty() ? "" : headline.metrics.front().name;
+  print_line(fmt::format("{} is {}{}", folder_word(store.folder()), overview.state,
+                         overview.reason.empty() ? "" : ": " + first_line(overview.reason)));
+  print_line(fmt::format("{}{}{}", format_counts(overview),
+                         overview.total() ? fmt::format(", of {}", *overview.total()) : "",
+                         time_left ? fmt::format("; {} left", format_duration(*time_left)) : ""));
+  print_trials(is_running ? "Running" : "Interrupted", running, metric);
+  print_trials("Best", leaders, metric);
+  print_insights(insights);
+  for (const TrialRecord& trial : failed)
+    print_line(fmt::format("\nLast failure: trial {} {}", trial.id, first_line(trial.error)));
+  if (overview.state == "paused" || overview.state == "interrupted") {
+    print_line(fmt::format("\n`sweep resume {}` goes on.", folder_word(store.folder())));
+  }
+  return exit_status::success;
+}
+
+}  // namespace sweep

@@ -1,0 +1,187 @@
+#include "cli/winners.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/print.h"
+#include "scheduler/search/pareto.h"
+
+namespace sweep {
+namespace {
+
+// The objectives, then the limited metrics, as in Result::values.
+std::vector<std::string> value_names(const Headline& headline) {
+  std::vector<std::string> names;
+  for (const Metric& metric : headline.metrics) names.push_back(metric.name);
+  names.insert(names.end(), headline.limited.begin(), headline.limited.end());
+  return names;
+}
+
+std::string score_with_spread(const TrialRecord& trial) {
+  return format_score(trial.result.score) + (trial.spread ? fmt::format(" ± {:.2g}", *trial.spread) : "");
+}
+
+std::string describe_rule(const Headline& headline) {
+  const Metric& metric = headline.metrics.front();
+  std::string rule =
+      metric.summary == Summary::last
+          ? "each trial's last value (summary: last)"
+          : fmt::format("each trial's {} value (summary: best)", metric.goal == Goal::minimize ? "lowest" : "highest");
+  if (headline.adopts_files) rule += ", of the steps at which it wrote its files";
+  if (headline.repeats > 1) rule += fmt::format(", averaged over {} repeats", headline.repeats);
+  return rule;
+}
+
+std::string path_or(const StoreReader& store, const Winner& winner, const std::string& otherwise) {
+  return winner.checkpoint ? (store.folder() / winner.checkpoint->path).string() : otherwise;
+}
+
+}  // namespace
+
+Winner with_checkpoint(const StoreReader& store, TrialRecord trial, Scrutiny scrutiny) {
+  Winner winner{std::move(trial)};
+  std::vector<Step> other_steps;
+  for (const CheckpointRecord& checkpoint : store.checkpoints(winner.trial.id)) {
+    if (checkpoint.repeat != winner.trial.best_repeat) continue;
+    if (checkpoint.is_mid_step || checkpoint.step != winner.trial.result.best_step) {
+      other_steps.push_back(checkpoint.step);
+    } else if (const auto damage = find_damage(store.folder(), checkpoint, scrutiny)) {
+      winner.why_no_checkpoint = fmt::format("{} is damaged: {}", (store.folder() / checkpoint.path).string(), *damage);
+      winner.is_damaged = true;
+      return winner;
+    } else {
+      winner.checkpoint = checkpoint;
+      return winner;
+    }
+  }
+  winner.why_no_checkpoint =
+      other_steps.empty()
+          ? "none is kept; a trial saves through a client's `save`, or its own files are named in `checkpoints.files`"
+          : fmt::format("none was saved at that step; `sweep export --trial {} --step {} --output PATH` copies another",
+                        winner.trial.id, other_steps.front());
+  return winner;
+}
+
+std::vector<Winner> read_winners(const StoreReader& store, const Headline& headline, int count, Scrutiny scrutiny) {
+  const auto read = [&] {
+    std::vector<Winner> winners;
+    store.in_snapshot([&] {
+      for (TrialRecord& trial : store.winners(headline.sign(), count)) {
+        winners.push_back(with_checkpoint(store, std::move(trial), scrutiny));
+      }
+    });
+    return winners;
+  };
+  // A running sweep may replace a checkpoint between our reading its record and its files. Real damage is there twice.
+  const auto is_same = [](const Winner& a, const Winner& b) { return a.why_no_checkpoint == b.why_no_checkpoint; };
+  std::vector<Winner> winners = read();
+  while (std::ranges::any_of(winners, &Winner::is_damaged)) {
+    if (const auto before = std::exchange(winners, read()); std::ranges::equal(before, winners, is_same)) break;
+  }
+  return winners;
+}
+
+std::vector<Winner> read_front(const StoreReader& store, const Headline& headline) {
+  std::vector<TrialRecord> trials = store.winners(headline.sign(), -1);
+  std::vector<std::vector<double>> losses(trials.size());
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    for (const Metric& metric : headline.metrics)
+      losses[i].push_back(metric.to_loss(trials[i].result.values.at(losses[i].size())));
+  }
+  std::vector<Winner> front;
+  for (const std::size_t i : pareto_front(losses))
+    front.push_back(with_checkpoint(store, std::move(trials[i]), Scrutiny::size));
+  return front;
+}
+
+Json winner_json(const StoreReader& store, const Headline& headline, const Winner& winner) {
+  const TrialRecord& trial = winner.trial;
+  Json json{{"trial", trial.id},
+            {"state", name_of(trial.state)},
+            {"score", json_or_null(trial.result.score)},
+            {"step", json_or_null(trial.result.best_step)},
+            {"params", trial.params},
+            {"checkpoint", winner.checkpoint ? Json(path_or(store, winner, "")) : Json()},
+            {"summary", headline.metrics.front().summary == Summary::best ? "best" : "last"}};
+  const std::vector<std::string> names = value_names(headline);
+  for (std::size_t i = 0; i < std::min(names.size(), trial.result.values.size()); ++i)
+    json["metrics"][names[i]] = trial.result.values[i];
+  if (headline.repeats == 1) return json;
+  json["spread"] = json_or_null(trial.spread);
+  json["repeat"] = trial.best_repeat;
+  for (const RepeatRecord& repeat : store.repeats(trial.id))
+    json["repeat_scores"].push_back(json_or_null(repeat.result.score));
+  return json;
+}
+
+std::string format_winners(const StoreReader& store, const Headline& headline, const std::vector<Winner>& winners) {
+  Table rows{value_names(headline)};
+  const std::size_t values = rows[0].size();
+  rows[0].insert(rows[0].begin(), "trial");
+  rows[0].insert(rows[0].end(), {"step", "state", "params", "checkpoint"});
+  for (const Winner& winner : winners) {
+    const TrialRecord& trial = winner.trial;
+    auto& row = rows.emplace_back(std::vector{std::to_string(trial.id), score_with_spread(trial)});
+    for (std::size_t i = 1; i < values; ++i) row.push_back(format_score(trial.result.values.at(i)));
+    row.insert(row.end(), {std::to_string(*trial.result.best_step), std::string(name_of(trial.state)),
+                           format_params(trial.params), path_or(store, winner, "-")});
+  }
+  return fmt::format("Ranked by {}:\n{}", describe_rule(headline), format_table(rows, "  "));
+}
+
+std::string describe_best(const StoreReader& store, const Headline& headline, const Winner& best) {
+  if (headline.metrics.size() > 1) {
+    return "The Pareto front: no trial beats these on every objective. " +
+           format_winners(store, headline, read_front(store, headline));
+  }
+  const TrialRecord& trial = best.trial;
+  const std::vector<std::string> names = value_names(headline);
+  std::string text = fmt::format("Best: trial {}{}, {} {}", trial.id,
+                                 trial.state == TrialState::completed ? "" : fmt::format(" ({})", name_of(trial.state)),
+                                 names.front(), score_with_spread(trial));
+  for (std::size_t i = 1; i < names.size(); ++i)
+    text += fmt::format(", {} {}", names[i], format_score(trial.result.values.at(i)));
+  if (headline.repeats > 1) {
+    text += fmt::format("; its best repeat, {}, has {}", trial.best_repeat,
+                        format_score(store.repeats(trial.id).at(trial.best_repeat).result.score));
+  }
+  return fmt::format("{} at step {} of {}\n{}\nRanked by {}\nCheckpoint: {}", text, *trial.result.best_step,
+                     trial.result.steps, format_table(param_rows(trial.params), "  "), describe_rule(headline),
+                     path_or(store, best, best.why_no_checkpoint));
+}
+
+std::vector<std::string> notes_on_best(const StoreReader& store, const Headline& headline, const Winner& best) {
+  std::vector<std::string> notes;
+  const Metric& metric = headline.metrics.front();
+  const bool is_last = metric.summary == Summary::last;
+  const auto other =
+      headline.metrics.size() == 1 ? store.winner_by(metric.name, headline.sign(), !is_last) : std::nullopt;
+  if (other && other != best.trial.id) {
+    notes.push_back(fmt::format("by each trial's {0} value (summary: {0}), trial {1} would win",
+                                is_last ? "best" : "last", *other));
+  }
+  const auto failed = store.best_failed(headline.sign());
+  if (failed && metric.to_loss(*failed->result.score) < metric.to_loss(*best.trial.result.score)) {
+    const Winner unlucky = with_checkpoint(store, *failed, Scrutiny::size);
+    notes.push_back(fmt::format("trial {} would have won, with {} at step {}, but it failed: {}{}", failed->id,
+                                format_score(failed->result.score), *failed->result.best_step,
+                                first_line(failed->error),
+                                unlucky.checkpoint ? "; its checkpoint is " + path_or(store, unlucky, "") : ""));
+  }
+  return notes;
+}
+
+std::string explain_no_winner(const StoreReader& store) {
+  for (const TrialState state : {TrialState::failed, TrialState::completed}) {
+    for (const TrialRecord& trial : store.trials_in(state, 1)) {
+      const Winner unlucky = with_checkpoint(store, trial, Scrutiny::size);
+      return fmt::format("no trial has succeeded; trial {}{}: {}{}", trial.id,
+                         state == TrialState::failed ? " failed" : "", trial.error,
+                         unlucky.checkpoint ? "\nits checkpoint is " + path_or(store, unlucky, "") : "");
+    }
+  }
+  return "no trial has a score yet";
+}
+
+}  // namespace sweep
