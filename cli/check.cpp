@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "cli/engine_check.h"
 #include "cli/print.h"
 #include "scheduler/program.h"
 #include "scheduler/search/search.h"
@@ -14,6 +15,8 @@ int check_command(const Options& options) {
   const Program program = Program::locate(spec, setup);
   for (const std::string& notice : spec.notices) print_note(notice);
   if (program.missing) print_error("warning: " + *program.missing);
+  const EngineReport engine = check_engine(spec, setup, DataReading::headers);
+  for (const std::string& notice : engine.notices) print_note(notice);
 
   const auto search = make_search(spec);
   const auto size = search->size();
@@ -37,6 +40,7 @@ int check_command(const Options& options) {
                          count_of(std::ssize(spec.space.dimensions()), "parameter"),
                          size ? fmt::format(", with {}", count_of(*size, "point")) : "",
                          listing.empty() ? "" : " Sample trials:", listing));
+  if (!engine.summary.empty()) print_line("\n" + engine.summary);
   return exit_status::success;
 }
 

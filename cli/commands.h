@@ -42,6 +42,7 @@ int cancel_command(const Options& options);
 int add_command(const Options& options);
 int check_command(const Options& options);
 int best_command(const Options& options);
+int predict_command(const Options& options);
 int status_command(const Options& options);
 int list_command(const Options& options);
 int show_command(const Options& options);

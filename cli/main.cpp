@@ -103,6 +103,13 @@ void define_commands(CLI::App& app, Options& o, std::function<int(const Options&
       .flag("--checkpoint", o.checkpoints, "Print only the checkpoint's path")
       .option("--export", o.output, "Copy the checkpoint to this new folder", "PATH")
       .json();
+  command("predict", predict_command, "Run the engine's best model on new rows, and print CSV",
+          "  sweep predict new.csv > predictions.csv\n  sweep predict sweep-runs/fashion-mnist images.npy --json\n"
+          "  sweep predict best-model images.npy --gpus 0")
+      .words("WORDS", "[DIR] INPUT, where DIR is a sweep or an exported checkpoint")
+      .trial("Use this trial's best model")
+      .option("--gpus", o.changes.gpus, "Run on this GPU, numbered as by nvidia-smi, and not on the CPU", "N")
+      .json();
   command("status", status_command, "Show how a sweep is doing, and which parameters matter",
           "  sweep status\n  sweep status sweep-runs/resnet --json")
       .dir()

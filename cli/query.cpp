@@ -5,11 +5,11 @@
 #include <set>
 
 #include "cli/commands.h"
-#include "cli/csv.h"
 #include "cli/folders.h"
 #include "cli/print.h"
 #include "store/checkpoint_files.h"
 #include "store/layout.h"
+#include "support/csv.h"
 #include "support/error.h"
 
 namespace sweep {

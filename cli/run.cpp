@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/engine_check.h"
 #include "cli/folders.h"
 #include "cli/print.h"
 #include "cli/run_display.h"
@@ -62,6 +63,11 @@ int print_closing(const SweepEnd& end, const StoreReader& store) {
   return has_success && !has_failed ? exit_status::success : exit_status::failure;
 }
 
+void check_engine_of(RunPlan& plan, DataReading reading) {
+  const std::vector<std::string> notices = check_engine(plan.spec, plan.setup, reading).notices;
+  plan.notices.insert(plan.notices.end(), notices.begin(), notices.end());
+}
+
 int drive(const char* verb, const OpenSweep& sweep, RunPlan& plan, const FirstActions& first) {
   print_opening(verb, plan, sweep.store().folder());
   const SweepEnd end = [&] {
@@ -75,6 +81,7 @@ int drive(const char* verb, const OpenSweep& sweep, RunPlan& plan, const FirstAc
 
 int run_command(const Options& options) {
   RunPlan plan(Setup::begin(options.changes));
+  check_engine_of(plan, DataReading::whole);
   plan.load_warm_start();
   const auto folder = options.dir.empty() ? std::nullopt : std::optional<fs::path>(options.dir);
   return drive("Running", OpenSweep::create(folder, plan, print_note), plan, {});
@@ -96,6 +103,7 @@ int resume_command(const Options& options) {
   const std::string warm_start = setup.parse().warm_start;
   setup.change(changes);
   RunPlan plan(std::move(setup));
+  check_engine_of(plan, changes.file ? DataReading::whole : DataReading::headers);
   if (plan.spec.warm_start != warm_start) plan.load_warm_start();
   return drive("Resuming", sweep, plan, {.requests = {request}, .retries_failed = options.retry_failed});
 }

@@ -31,8 +31,7 @@ Prediction predict_class(std::span<const float> logits, const Json& classes) {
   for (const float logit : logits) total += std::exp(logit - logits[best]);
   Json probabilities = Json::object();
   for (std::size_t i = 0; i < logits.size(); ++i) {
-    const std::string name = classes[i].is_string() ? classes[i].get<std::string>() : to_text(classes[i]);
-    probabilities[name] = significant_digits(std::exp(logits[i] - logits[best]) / total);
+    probabilities[cell_text(classes[i])] = significant_digits(std::exp(logits[i] - logits[best]) / total);
   }
   const Json label = std::isfinite(total) ? classes[best] : Json();
   return {{label, significant_digits(1 / total)}, {{"prediction", label}, {"probabilities", std::move(probabilities)}}};
@@ -58,14 +57,14 @@ void predict_command(const PredictOptions& options) {
   const bool has_classes = preprocessing.contains("classes");
   auto header = preprocessing.value("targets", std::vector<Json>{"label"});
   if (has_classes) header.emplace_back("probability");
-  fmt::print("{}", options.json ? "[\n" : csv_line(header));
+  fmt::print("{}", options.json ? "[\n" : csv_row(header));
   for (Index row = 0; row < inputs.validation.count; ++row) {
     const auto values = std::span(outputs).subspan(row * inputs.shape.outputs, inputs.shape.outputs);
     const Prediction prediction =
         has_classes ? predict_class(values, preprocessing["classes"]) : predict_numbers(values, inputs.scaling);
     const bool is_last = row + 1 == inputs.validation.count;
     fmt::print("{}",
-               options.json ? to_text(prediction.record) + (is_last ? "\n]\n" : ",\n") : csv_line(prediction.cells));
+               options.json ? to_text(prediction.record) + (is_last ? "\n]\n" : ",\n") : csv_row(prediction.cells));
   }
   if (std::fflush(stdout) != 0) throw_errno("cannot write the predictions");
 }

@@ -32,6 +32,12 @@ std::vector<std::string> choose_gpus(const Spec& spec, const Setup& setup, std::
   Nvml driver;
   const GpuChoice choice = find_gpus(driver, std::getenv("CUDA_VISIBLE_DEVICES"), setup.gpus);
   notices.insert(notices.end(), choice.notices.begin(), choice.notices.end());
+  const bool engine_lacks_cuda =
+      !spec.engine.is_null() && !fs::exists(engine_path().parent_path() / "../lib/sweep-engine-cuda.so");
+  if (engine_lacks_cuda && !choice.gpus.empty() && !spec.resources.gpus && !setup.gpus) {
+    notices.emplace_back("the engine was built without nvcc, cuDNN and NCCL, so it trains on the CPU");
+    return ids;
+  }
   for (const Gpu& gpu : choice.gpus) ids.push_back(gpu.id);
   return ids;
 }

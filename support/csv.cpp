@@ -1,26 +1,29 @@
 #include "support/csv.h"
 
+#include <fmt/format.h>
+
 #include <boost/algorithm/string/replace.hpp>
+#include <cmath>
 
 namespace sweep {
-namespace {
 
-std::string csv_cell(const Json& value) {
-  if (value.is_null()) return "";
-  std::string text = value.is_string() ? value.get<std::string>() : to_text(value);
-  if (value.is_string() && text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  // Semicolons and tabs divide cells in some locales.
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  return '"' + boost::replace_all_copy(text, "\"", "\"\"") + '"';
+std::string cell_text(const Json& value) {
+  if (value.is_number_float() && !std::isfinite(value.get<double>())) return fmt::format("{}", value.get<double>());
+  return value.is_null() ? "" : value.is_string() ? value.get<std::string>() : to_text(value);
 }
 
-}  // namespace
-
-std::string csv_line(const std::vector<Json>& cells) {
+std::string csv_row(const std::vector<Json>& values) {
   std::string line;
-  for (const Json& cell : cells) line += (&cell == cells.data() ? "" : ",") + csv_cell(cell);
-  // Readers skip an empty line.
-  return (line.empty() ? "\"\"" : line) + "\n";
+  for (const Json& value : values) {
+    std::string cell = cell_text(value);
+    if (value.is_string() && cell.find_first_of("=+-@\t\r") == 0) cell.insert(0, "'");
+    // A line that is wholly empty would be skipped by most readers.
+    if (cell.find_first_of(",\"\r\n") != std::string::npos || (cell.empty() && values.size() == 1)) {
+      cell = '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
+    }
+    line += (&value == values.data() ? "" : ",") + cell;
+  }
+  return line + '\n';
 }
 
 }  // namespace sweep

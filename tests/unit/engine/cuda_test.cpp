@@ -1,4 +1,4 @@
-// CUDA beside the CPU, which is the reference. tests/e2e/test_engine_cuda.py also runs these on the stand-in.
+// CUDA beside the CPU, which is the reference. tests/e2e/test_engine_cuda_stand_in.py also runs these on the stand-in.
 
 #include "tests/unit/engine/cases.h"
 

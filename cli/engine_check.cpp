@@ -1,0 +1,135 @@
+#include "cli/engine_check.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include "cli/print.h"
+#include "scheduler/program.h"
+#include "support/error.h"
+#include "support/random.h"
+#include "trial_runner/spawn.h"
+
+namespace sweep {
+namespace {
+
+struct EngineSample {
+  Json params;
+  Json config;
+};
+
+// Trials whose configurations differ.
+std::vector<EngineSample> sample_engine_trials(const Spec& spec) {
+  constexpr TrialId kDraws = 64;
+  std::vector<EngineSample> samples;
+  std::set<std::string> seen;
+  for (TrialId id = 1; id <= kDraws; ++id) {
+    Json params = complete_params(spec, id <= std::ssize(spec.try_first) ? spec.try_first[id - 1] : Json::object(), id);
+    Json config = render_engine(spec, params);
+    if (seen.insert(to_text(config)).second) samples.push_back({std::move(params), std::move(config)});
+  }
+  return samples;
+}
+
+struct EngineAnswer {
+  std::string summary;
+  std::map<std::size_t, Json> mistakes;  // by sample
+};
+
+EngineAnswer ask_engine(const std::vector<EngineSample>& samples, const Setup& setup, DataReading reading) {
+  std::vector<std::string> argv{engine_path(), "check"};
+  if (reading == DataReading::whole) argv.emplace_back("--read-data");
+  for (const EngineSample& sample : samples) argv.insert(argv.end(), {"--config", to_text(sample.config)});
+  const Descriptor output(::memfd_create("output", MFD_CLOEXEC));
+  const Descriptor errors(::memfd_create("errors", MFD_CLOEXEC));
+  if (!output || !errors) throw_errno("cannot make a file for the engine's answer");
+  const pid_t pid = spawn({argv, {{"SWEEP_FILE_DIR", setup.file_dir}}, setup.workdir, output.get(), errors.get()});
+  int status = 0;
+  TEMP_FAILURE_RETRY(::waitpid(pid, &status, 0));
+
+  const auto contents = [](const Descriptor& file) { return read_file(fmt::format("/proc/self/fd/{}", file.get())); };
+  EngineAnswer answer{contents(output)};
+  std::istringstream lines(contents(errors));
+  for (std::string line; std::getline(lines, line);) {
+    const Json mistake = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (mistake.is_object()) answer.mistakes.emplace(mistake.value("config", std::size_t{0}), mistake);
+  }
+  if (status != 0 && answer.mistakes.size() < samples.size()) {
+    throw std::runtime_error(fmt::format("the engine could not check {}: {}", setup.file_name,
+                                         WIFSIGNALED(status) ? ::strsignal(WTERMSIG(status)) : lines.str()));
+  }
+  return answer;
+}
+
+// The index in the file of a trial's entry, in a list where entries whose parameter is absent were left out.
+std::size_t index_in_file(Spec spec, const Json& list, const Json& params, std::size_t index) {
+  for (std::size_t i = 0; i <= index && i < list.size(); ++i) {
+    spec.engine = Json::array({list[i]});
+    if (render_engine(spec, params).empty()) ++index;
+  }
+  return index;
+}
+
+// The nearest place to `pointer` that the file has: a part of a parameter's value is at the parameter's name.
+Location engine_location(const Spec& spec, const Json& params, const std::string& pointer) {
+  std::vector<std::string> keys;
+  for (Json::json_pointer rest(pointer); !rest.empty(); rest.pop_back()) keys.insert(keys.begin(), rest.back());
+  Json::json_pointer found;
+  for (std::string key : keys) {
+    const Json& parent = spec.engine.at(found);
+    if (parent.is_array()) key = std::to_string(index_in_file(spec, parent, params, std::atoi(key.c_str())));
+    if (!spec.engine.contains(found / key) || !spec.locations.contains("/engine" + (found / key).to_string())) break;
+    found /= key;
+  }
+  return spec.locations.at("/engine" + found.to_string());
+}
+
+std::string at_location(const Setup& setup, Location where, const std::string& message) {
+  return fmt::format("{}:{}:{}: {}", setup.file_name, where.line, where.column, message);
+}
+
+void require_engine_metrics(const Spec& spec, const Setup& setup, const Json& config) {
+  const std::vector<std::string> reported{"train_loss", "val_loss",
+                                          config.at("loss") == "mse" ? "val_rmse" : "val_accuracy"};
+  for (const Metric& metric : spec.metrics) {
+    if (std::ranges::count(reported, metric.name) > 0) continue;
+    const auto named = spec.locations.find("/metric");
+    throw UserError("{}",
+                    at_location(setup, named != spec.locations.end() ? named->second : spec.locations.at("/engine"),
+                                fmt::format("the metric is '{}', but with this loss the engine reports {}", metric.name,
+                                            fmt::join(reported, ", "))));
+  }
+}
+
+}  // namespace
+
+EngineReport check_engine(const Spec& spec, const Setup& setup, DataReading reading) {
+  if (spec.engine.is_null()) return {};
+  const std::vector<EngineSample> samples = sample_engine_trials(spec);
+  const EngineAnswer answer = ask_engine(samples, setup, reading);
+  std::size_t shown = 0;
+  while (answer.mistakes.contains(shown)) ++shown;
+
+  EngineReport report;
+  if (!answer.mistakes.empty()) {
+    const auto& [index, mistake] = *answer.mistakes.begin();
+    const Json& params = samples[index].params;
+    const std::string message =
+        at_location(setup, engine_location(spec, params, mistake.at("pointer")), mistake.at("message"));
+    if (shown == samples.size()) throw UserError("{}", message);
+    report.notices.push_back(fmt::format("{} of {} sampled trials would fail, such as {}\n{}", answer.mistakes.size(),
+                                         samples.size(), format_params(params), message));
+  }
+  require_engine_metrics(spec, setup, samples[shown].config);
+  report.summary =
+      (samples.size() > 1 ? fmt::format("With {}:\n", format_params(samples[shown].params)) : "") + answer.summary;
+  report.summary.pop_back();  // the last newline
+  return report;
+}
+
+}  // namespace sweep
