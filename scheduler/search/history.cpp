@@ -1,6 +1,7 @@
 #include "scheduler/search/history.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "support/random.h"
 
@@ -15,15 +16,15 @@ History::History(const Spec& spec) : space_(spec.space), tried_(spec.space), by_
 void History::observe(const Observation& trial) {
   using State = Observation::State;
   const TrialId id = trial.id;
-  tried_.add(trial);
-  pending_.erase(id);
+  auto was_pending = pending_.extract(id);
+  if (!was_pending) tried_.add(trial);
   if (const auto old = results_.extract(id)) {
     const std::vector<double>& losses = old.mapped().losses;
     for (std::size_t k = 0; k < losses.size(); ++k) by_loss_[k].erase({losses[k], id});
     shuffled_.erase({derive_seed(0, id), id});
   }
 
-  std::optional<Point> point = space_.locate_nearby(trial.params);
+  std::optional<Point> point = was_pending ? std::move(was_pending.mapped().point) : space_.locate_nearby(trial.params);
   if (!point || trial.state == State::cancelled) return;
   Entry entry{.id = id, .point = std::move(*point), .steps = trial.steps, .is_stopped = trial.state == State::stopped};
   if (trial.state == State::pending) {
@@ -42,6 +43,7 @@ void History::observe(const Observation& trial) {
 }
 
 History::Entries History::results(std::size_t limit) const {
+  if (results_.size() <= limit) return results_after(std::numeric_limits<TrialId>::min(), limit);
   std::set<TrialId> ids;
   const auto take = [&](auto next, auto end, std::size_t total, auto id_of) {
     for (; next != end && ids.size() < total; ++next) ids.insert(id_of(*next));

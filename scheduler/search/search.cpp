@@ -1,26 +1,32 @@
 #include "scheduler/search/search.h"
 
+#include <cstdlib>
+
 #include "scheduler/search/bayes.h"
+#include "scheduler/search/cmaes.h"
 #include "scheduler/search/grid.h"
 #include "scheduler/search/random.h"
 #include "scheduler/search/sobol.h"
-#include "support/error.h"
+#include "scheduler/search/tpe.h"
 
 namespace sweep {
 
 std::unique_ptr<Search> make_search(const Spec& spec) {
   switch (spec.method) {
-    case Method::bayes:
-      return make_bayes_search(spec);
     case Method::grid:
       return make_grid_search(spec);
     case Method::random:
       return make_random_search(spec);
     case Method::sobol:
       return make_sobol_search(spec);
-    default:
-      throw UserError("this search method is not supported");
+    case Method::bayes:
+      return make_bayes_search(spec);
+    case Method::tpe:
+      return make_tpe_search(spec);
+    case Method::cmaes:
+      return make_cmaes_search(spec);
   }
+  std::abort();
 }
 
 }  // namespace sweep

@@ -11,9 +11,13 @@
 namespace sweep {
 namespace {
 
+// yaml-cpp lets a quote that is never closed run to the end of the file. It then swallows this last line too.
+constexpr std::string_view kLastLine = "#end-of-the-sweep-file";
+
 Location location_of(const YAML::Mark& mark) { return {std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1}; }
 
 void check_characters(const std::string& text, Location where) {
+  if (text.find(kLastLine) != std::string::npos) throw Mistake(where, "not valid YAML: this quote is never closed");
   if (text.find('\0') != std::string::npos) throw Mistake(where, "text cannot hold a NUL character");
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return;
   try {
@@ -38,6 +42,8 @@ Json tagged_scalar(const std::string& tag, const std::string& text, Location whe
 class YamlBuilder final : public YAML::EventHandler {
  public:
   YamlNode root{.where = {1, 1}};
+
+  Location innermost_start() const { return open_.empty() ? root.where : open_.back().node.where; }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
@@ -188,7 +194,8 @@ YamlNode read_yaml(std::string_view text) {
     throw Mistake({1, 1}, "a sweep file may have at most {}, and this has {}", format_bytes(kMaxFileBytes),
                   format_bytes(std::ssize(text)));
   }
-  std::istringstream stream{std::string(text)};
+  const bool is_utf16 = text.find('\0') != std::string_view::npos;
+  std::istringstream stream(is_utf16 ? std::string(text) : fmt::format("{}\n{}\n", text, kLastLine));
   YamlBuilder builder;
   try {
     YAML::Parser parser(stream);
@@ -197,7 +204,9 @@ YamlNode read_yaml(std::string_view text) {
       if (documents > 2) throw Mistake({1, 1}, "not valid YAML: it has a stray comma, or several '---'");
     }
   } catch (const YAML::Exception& error) {
-    const Location where = location_of(error.mark);
+    // A bracket that is never closed is noticed only at the end.
+    const auto line_count = static_cast<int>(std::ranges::count(text, '\n')) + (text.ends_with('\n') ? 0 : 1);
+    const Location where = error.mark.line < line_count ? location_of(error.mark) : builder.innermost_start();
     throw Mistake(where, "not valid YAML: {}{}", error.msg, syntax_hint(text, where.line));
   }
   return std::move(builder.root);

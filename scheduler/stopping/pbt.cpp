@@ -119,7 +119,8 @@ class PbtRule final : public StoppingRule {
   }
 
   std::optional<Verdict> replacement(TrialId id, Step step) const {
-    if (!has_budget()) return std::nullopt;
+    // The population's own members come first in the budget.
+    if (!has_budget() || wants_new_trial()) return std::nullopt;
     const std::vector<Place> ranking = deciding_ranking(id, step);
     if (ranking.empty()) return std::nullopt;
     const auto share = std::max<std::ptrdiff_t>(1, static_cast<std::ptrdiff_t>(rule_.quantile * std::ssize(ranking)));

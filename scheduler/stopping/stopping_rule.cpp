@@ -1,11 +1,12 @@
 #include "scheduler/stopping/stopping_rule.h"
 
+#include <cstdlib>
+
 #include "scheduler/stopping/asha.h"
 #include "scheduler/stopping/hyperband.h"
 #include "scheduler/stopping/median.h"
 #include "scheduler/stopping/patience.h"
 #include "scheduler/stopping/pbt.h"
-#include "support/error.h"
 
 namespace sweep {
 
@@ -22,9 +23,8 @@ std::unique_ptr<StoppingRule> make_stopping_rule(const Spec& spec) {
       return make_patience_rule(spec);
     case EarlyTerminate::Type::pbt:
       return make_pbt_rule(spec);
-    default:
-      throw UserError("this early_terminate type is not supported");
   }
+  std::abort();
 }
 
 }  // namespace sweep

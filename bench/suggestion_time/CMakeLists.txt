@@ -1,0 +1,1 @@
+sweep_executable(suggestion_timer sweep_search)

@@ -1,0 +1,1 @@
+sweep_test(decisions_test sweep_search sweep_stopping)
