@@ -13,7 +13,7 @@ namespace {
 struct ChannelTable {
   static constexpr Index columns = 7;
 
-  static Index stride(Index channels) { return (run_length(channels) + 15) / 16 * 16; }
+  static Index stride(Index channels) { return round_up(run_length(channels), 16); }
   static Index bytes(Index channels) { return columns * stride(channels) * Index{sizeof(float)}; }
 
   ChannelTable(const Chain& op, const Scratch& scratch, const double* sums = nullptr, double count = 1)
@@ -77,10 +77,10 @@ void output_run(const Chain& op, const ChannelTable table, const float* values, 
   float* const y = floats(op.y) + start;
   const bool relu_first = op.relu_first;
   specialize(op, [=](auto activation, auto factor) {
-#pragma omp simd
-    for (int i = 0; i < static_cast<int>(count); ++i) {
+    SWEEP_INDEPENDENT
+    for (Index i = 0; i < count; ++i) {
       y[i] = chain_output(rectify(values[i], relu_first), table.norm(i), activation) *
-             factor(static_cast<std::uint32_t>(start) + i);
+             factor(static_cast<std::uint32_t>(start) + static_cast<std::uint32_t>(i));
     }
   });
 }
@@ -89,10 +89,10 @@ void gradient_run(const Chain& op, const ChannelTable table, const float* values
                   Index count, float* g) {
   const bool relu_first = op.relu_first;
   specialize(op, [=](auto activation, auto factor) {
-#pragma omp simd
-    for (int i = 0; i < static_cast<int>(count); ++i) {
+    SWEEP_INDEPENDENT
+    for (Index i = 0; i < count; ++i) {
       g[i] = chain_gradient(rectify(values[i], relu_first), table.norm(i), activation,
-                            dy[start + i] * factor(static_cast<std::uint32_t>(start) + i));
+                            dy[start + i] * factor(static_cast<std::uint32_t>(start) + static_cast<std::uint32_t>(i)));
     }
   });
 }
@@ -103,7 +103,7 @@ struct Lines {
   explicit Lines(const Chain& op)
       : total(op.rows * op.output.size()),
         length(op.pool > 1 ? op.output.width * op.output.channels : run_length(op.output.channels)),
-        partition((total + length - 1) / length, length * op.pool * op.pool) {}
+        partition(divide_up(total, length), length * op.pool * op.pool) {}
 
   Index total;
   Index length;
@@ -122,8 +122,8 @@ template <typename Body>
 void for_window_pixels(const Chain& op, const Body& body) {
   const Index channels = op.input.channels;
   for (Index down = 0; down < op.pool; ++down) {
-    for (Index across = 0; across < op.pool; ++across) {
-      for (Index column = 0; column < op.output.width; ++column) {
+    for (Index column = 0; column < op.output.width; ++column) {
+      for (Index across = 0; across < op.pool; ++across) {
         body((down * op.input.width + column * op.pool + across) * channels, column * channels, down + across == 0);
       }
     }
@@ -136,11 +136,11 @@ void pick_line(const Chain& op, const ChannelTable table, Index line, float* pic
   const bool relu_first = op.relu_first;
   for_window_pixels(op, [=](Index from, Index to, bool first) {
     if (first) {
-#pragma omp simd
+      SWEEP_INDEPENDENT
       for (Index c = 0; c < channels; ++c) picked[to + c] = rectify(x[from + c], relu_first);
       return;
     }
-#pragma omp simd
+    SWEEP_INDEPENDENT
     for (Index c = 0; c < channels; ++c) {
       const float value = rectify(x[from + c], relu_first);
       const float best = picked[to + c];
@@ -169,7 +169,7 @@ void scatter_line(const ChainBackward& backward, const ChannelTable table, Index
   const bool relu_first = op.relu_first;
   with_input_gradient(op, table, [&](auto gradient) {
     for_window_pixels(op, [=](Index from, Index to, bool) {
-#pragma omp simd
+      SWEEP_INDEPENDENT
       for (Index c = 0; c < channels; ++c) {
         const float value = rectify(x[from + c], relu_first);
         const float left = g[to + c];
@@ -184,7 +184,7 @@ void scatter_line(const ChainBackward& backward, const ChannelTable table, Index
     for (Index row = 0; row < rows; ++row) {
       const Index covered = row < op.pool ? op.output.width * op.pool * channels : 0;
       for_runs(row * row_length + covered, (row + 1) * row_length, table.length, [=](Index start, Index count) {
-#pragma omp simd
+        SWEEP_INDEPENDENT
         for (Index i = 0; i < count; ++i) dx[start + i] = gradient(i, rectify(x[start + i], relu_first), 0.0F);
       });
     }
@@ -214,7 +214,7 @@ Kernel plan(const NormSums& op, Scratch& scratch) {
   return [op, sums = ChannelSums(op.pixels, op.channels, scratch)] {
     sums.run(
         [x = floats(op.x), relu_first = op.relu_first](Index, Index start, Index count, double* first, double* second) {
-#pragma omp simd
+          SWEEP_INDEPENDENT
           for (Index i = 0; i < count; ++i) {
             const double value = rectify(x[start + i], relu_first);
             first[i] += value;
@@ -249,7 +249,7 @@ Kernel plan(const ChainSums& op, Scratch& scratch) {
                                                           double* second) {
           float* const g = scratch.as<float>() + (ChannelTable::columns + part) * stride;
           gradient_run(chain, table, values + start, floats(op.dy), start, count, g);
-#pragma omp simd
+          SWEEP_INDEPENDENT
           for (Index i = 0; i < count; ++i) {
             first[i] += g[i];
             second[i] += g[i] * standardize(rectify(values[start + i], relu_first), table.norm(i));
@@ -267,7 +267,7 @@ Kernel plan(const ChainBackward& op, Scratch& scratch) {
   const Lines lines(chain);
   // After the table, a line of gradients for each thread.
   const Index table_floats = ChannelTable::columns * ChannelTable::stride(chain.input.channels);
-  const Index stride = (lines.length + 15) / 16 * 16;
+  const Index stride = round_up(lines.length, 16);
   scratch.reserve((table_floats + lines.partition.parts() * stride) * Index{sizeof(float)});
   return [=, &scratch] {
     const ChannelTable table(chain, scratch, op.sums, op.count);
@@ -285,7 +285,7 @@ Kernel plan(const ChainBackward& op, Scratch& scratch) {
           continue;
         }
         with_input_gradient(chain, table, [=, dx = floats(op.dx) + first](auto gradient) {
-#pragma omp simd
+          SWEEP_INDEPENDENT
           for (Index i = 0; i < size; ++i) dx[i] = gradient(i, rectify(values[first + i], relu_first), g[i]);
         });
       }

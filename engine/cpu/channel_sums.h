@@ -11,7 +11,7 @@ namespace sweep::engine::cpu {
 // whatever belongs to a channel is repeated to the length of a run.
 inline Index run_length(Index channels) {
   constexpr Index least = 128;
-  return channels * ((least + channels - 1) / channels);
+  return round_up(least, channels);
 }
 
 // Calls body(start, count) for each run of the values from `begin` to `end`.

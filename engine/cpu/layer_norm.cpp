@@ -20,7 +20,7 @@ void normalize_pixel(const LayerNorm op, Index pixel) {
   const float mean = op.mean[pixel] = mean_of(op.channels, [=](Index c) { return x[c]; });
   const float variance = mean_of(op.channels, [=](Index c) { return (x[c] - mean) * (x[c] - mean); });
   const float scale = op.inverse_deviation[pixel] = inverse_deviation(variance, op.epsilon);
-#pragma omp simd
+  SWEEP_INDEPENDENT
   for (Index c = 0; c < op.channels; ++c) y[c] = normalize(x[c], {mean, scale, op.weight[c], op.bias[c]});
 }
 
@@ -30,7 +30,7 @@ void pixel_gradients(const LayerNormBackward op, Index pixel, double* dweight, d
   const float* const dy = floats(op.dy) + pixel * channels;
   const float* const weight = op.forward.weight;
   const ChannelNorm norm{op.forward.mean[pixel], op.forward.inverse_deviation[pixel]};
-#pragma omp simd
+  SWEEP_INDEPENDENT
   for (Index c = 0; c < channels; ++c) {
     dweight[c] += dy[c] * standardize(x[c], norm);
     dbias[c] += dy[c];
@@ -39,7 +39,7 @@ void pixel_gradients(const LayerNormBackward op, Index pixel, double* dweight, d
   float* const dx = floats(op.dx) + pixel * channels;
   const float mean_g = mean_of(channels, [=](Index c) { return dy[c] * weight[c]; });
   const float mean_gx = mean_of(channels, [=](Index c) { return dy[c] * weight[c] * standardize(x[c], norm); });
-#pragma omp simd
+  SWEEP_INDEPENDENT
   for (Index c = 0; c < channels; ++c)
     dx[c] = norm_input_gradient(x[c], norm, false, dy[c] * weight[c], mean_g, mean_gx);
 }

@@ -5,8 +5,17 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "engine/backend/operations.h"
+
+// The turns of the next loop do not depend on each other, so it may be vectorised. GCC gives up on many loops that are
+// marked `omp simd` instead, because that keeps their small structs in memory.
+#ifdef __clang__
+#define SWEEP_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define SWEEP_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 namespace sweep::engine::cpu {
 
@@ -29,14 +38,27 @@ template <typename Body>
 }
 #endif
 
-template <typename Body>
+template <Vectors vectors, typename Body>
 void vectorized(const Body& body) {
 #ifdef __x86_64__
-  if (best_vectors() == Vectors::avx512) return with_avx512(body);
-  if (best_vectors() == Vectors::avx2) return with_avx2(body);
+  if constexpr (vectors == Vectors::avx512) return with_avx512(body);
+  if constexpr (vectors == Vectors::avx2) return with_avx2(body);
 #endif
-  body();
+  if constexpr (vectors == Vectors::baseline) body();
 }
+
+// Calls body(best_vectors()), as a constant.
+template <typename Body>
+auto with_best_vectors(const Body& body) {
+#ifdef __x86_64__
+  if (best_vectors() == Vectors::avx512) return body(std::integral_constant<Vectors, Vectors::avx512>());
+  if (best_vectors() == Vectors::avx2) return body(std::integral_constant<Vectors, Vectors::avx2>());
+#endif
+  return body(std::integral_constant<Vectors, Vectors::baseline>());
+}
+
+constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
+constexpr Index round_up(Index count, Index size) { return divide_up(count, size) * size; }
 
 // Splits `count` items into one part for each thread, or into fewer if they are too little work to share.
 class Partition {
@@ -51,8 +73,13 @@ class Partition {
   // Calls body(part, begin, end) for each part.
   template <typename Body>
   void run(const Body& body) const {
+    with_best_vectors([&](auto vectors) { run_with<vectors>(body); });
+  }
+
+  template <Vectors vectors, typename Body>
+  void run_with(const Body& body) const {
     const auto run_part = [&](Index part) {
-      vectorized([&] { body(part, count_ * part / parts_, count_ * (part + 1) / parts_); });
+      vectorized<vectors>([&] { body(part, count_ * part / parts_, count_ * (part + 1) / parts_); });
     };
     if (parts_ == 1) return run_part(0);
 #pragma omp parallel for schedule(static, 1)

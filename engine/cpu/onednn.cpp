@@ -92,7 +92,7 @@ struct DirectConv {
   dnnl::memory::dims strides, before, after;
 };
 
-Index room_for(const Layout& layout) { return (static_cast<Index>(layout.get_size()) + 255) / 256 * 256; }
+Index room_for(const Layout& layout) { return round_up(static_cast<Index>(layout.get_size()), 256); }
 
 Call plan_reorder(const Layout& from, const Layout& to, Scratch& scratch, Index scratch_start) {
   Call call(dnnl::reorder::primitive_desc(onednn_engine(), from, onednn_engine(), to, our_scratch()), scratch,
@@ -181,6 +181,16 @@ ProductKernel plan_product(const Product& product, Scratch& scratch) {
     call.point(DNNL_ARG_WEIGHTS, right);
     call.point(DNNL_ARG_DST, result);
     call();
+  };
+}
+
+Kernel plan_streaming(const Dense& op) {
+  return [op] {
+    for (Index row = 0; op.bias != nullptr && row < op.rows; ++row)
+      std::copy_n(op.bias, op.outputs, floats(op.y) + row * op.outputs);
+    dnnl::error::wrap_c_api(dnnl_sgemm('N', 'N', op.rows, op.outputs, op.inputs, 1, floats(op.x), op.inputs, op.weight,
+                                       op.outputs, op.bias != nullptr ? 1 : 0, floats(op.y), op.outputs),
+                            "oneDNN could not multiply");
   };
 }
 

@@ -22,6 +22,8 @@ struct Product {
 using ProductKernel = std::function<void(const float* a, const float* b, float* c)>;
 
 ProductKernel plan_product(const Product& product, Scratch& scratch);
+// By the product that copies the weights into panels as it goes, and so reads them in order.
+Kernel plan_streaming(const Dense& op);
 Kernel plan_direct(const Conv& op, Scratch& scratch);
 Kernel plan_direct(const ConvBackward& op, Scratch& scratch);
 

@@ -23,7 +23,7 @@ void gather_rows(const Gather op, Index begin, Index end) {
     }
     const Source* const x = sample(row);
     float* const y = floats(op.y) + row * op.features;
-#pragma omp simd
+    SWEEP_INDEPENDENT
     for (Index i = 0; i < op.features; ++i) y[i] = scale_feature(x[i], op.offset[i], op.scale[i]);
   }
 }
@@ -31,11 +31,11 @@ void gather_rows(const Gather op, Index begin, Index end) {
 void update_range(const Update op, Index begin, Index end) {
   const UpdateRule rule = update_rule(op.optimizer, op.state->rates);
   if (op.second_moment != nullptr) {
-#pragma omp simd
+    SWEEP_INDEPENDENT
     for (Index i = begin; i < end; ++i)
       adam_update(rule, op.gradients[i], op.parameters[i], op.first_moment[i], op.second_moment[i]);
   } else if (op.first_moment != nullptr) {
-#pragma omp simd
+    SWEEP_INDEPENDENT
     for (Index i = begin; i < end; ++i) sgd_update(rule, op.gradients[i], op.parameters[i], op.first_moment[i]);
   } else {
     for (Index i = begin; i < end; ++i) {
@@ -49,7 +49,7 @@ void update_range(const Update op, Index begin, Index end) {
 template <typename Body>
 Kernel flat_pass(Index count, Body body) {
   constexpr Index block = 64;
-  return [=, blocks = Partition((count + block - 1) / block, block)] {
+  return [=, blocks = Partition(divide_up(count, block), block)] {
     blocks.run([&](Index, Index begin, Index end) { body(begin * block, std::min(count, end * block)); });
   };
 }
@@ -70,7 +70,7 @@ Kernel plan(const Export& op, Scratch&) {
 
 Kernel plan(const Add& op, Scratch&) {
   return flat_pass(op.count, [a = floats(op.a), b = floats(op.b), y = floats(op.y)](Index begin, Index end) {
-#pragma omp simd
+    SWEEP_INDEPENDENT
     for (Index i = begin; i < end; ++i) y[i] = a[i] + b[i];
   });
 }
@@ -93,7 +93,7 @@ Kernel plan(const GradientSquares& op, Scratch& scratch) {
   return [op, sums = ChannelSums(op.count, 1, scratch)] {
     sums.run(
         [gradients = op.gradients](Index, Index start, Index count, double* squares, double*) {
-#pragma omp simd
+          SWEEP_INDEPENDENT
           for (Index i = 0; i < count; ++i)
             squares[i] += static_cast<double>(gradients[start + i]) * gradients[start + i];
         },
@@ -113,7 +113,7 @@ Kernel plan_column_sums(Index rows, Index columns, const float* values, float* s
   return [=, totals = ChannelSums(rows, columns, scratch)] {
     totals.run(
         [values](Index, Index start, Index count, double* first, double*) {
-#pragma omp simd
+          SWEEP_INDEPENDENT
           for (Index i = 0; i < count; ++i) first[i] += values[start + i];
         },
         [&](Index column, double total, double) { sums[column] = static_cast<float>(total); });

@@ -29,10 +29,10 @@ void pool_image(const Pool& op, const float* x, float* y) {
     std::fill_n(y, channels, maximum ? -INFINITY : 0.0F);
     for_window(op, pixel, [=](Index at) {
       if (maximum) {
-#pragma omp simd
+        SWEEP_INDEPENDENT
         for (Index c = 0; c < channels; ++c) y[c] = x[at + c] <= y[c] ? y[c] : x[at + c];
       } else {
-#pragma omp simd
+        SWEEP_INDEPENDENT
         for (Index c = 0; c < channels; ++c) y[c] += x[at + c] * share;
       }
     });
@@ -49,7 +49,7 @@ void unpool_image(const Pool& op, const float* x, const float* y, const float* d
     if (maximum) std::copy_n(dy, channels, left);
     for_window(op, pixel, [=](Index at) {
       if (maximum) {
-#pragma omp simd
+        SWEEP_INDEPENDENT
         for (Index c = 0; c < channels; ++c) {
           const float gradient = left[c];
           const bool chosen = x[at + c] == y[c];
@@ -57,7 +57,7 @@ void unpool_image(const Pool& op, const float* x, const float* y, const float* d
           left[c] = chosen ? 0.0F : gradient;
         }
       } else {
-#pragma omp simd
+        SWEEP_INDEPENDENT
         for (Index c = 0; c < channels; ++c) dx[at + c] += dy[c] * share;
       }
     });
@@ -78,7 +78,7 @@ Kernel plan(const Pool& op, Scratch&) {
 Kernel plan(const PoolBackward& op, Scratch& scratch) {
   const Pool& pool = op.forward;
   const Partition images(pool.rows, pool.input.size());
-  const Index stride = (pool.input.channels + 15) / 16 * 16;
+  const Index stride = round_up(pool.input.channels, 16);
   scratch.reserve(images.parts() * stride * Index{sizeof(float)});
   return [=, &scratch] {
     images.run([&](Index part, Index begin, Index end) {

@@ -1,6 +1,7 @@
 #include "engine/training/checkpoint.h"
 
 #include <cmath>
+#include <set>
 
 #include "engine/training/safetensors.h"
 #include "support/error.h"
@@ -110,6 +111,13 @@ Description read_description(const fs::path& folder) {
 
 void read_weights(const fs::path& file, const Architecture& architecture, const TensorSink& sink) {
   SafetensorsReader reader(file);
+  std::set<std::string> known;
+  for (const Tensor& tensor : architecture.tensors) known.insert(tensor.name);
+  for (const std::string& name : reader.names()) {
+    // PyTorch saves that count with each batch norm, and does not use it when there is a momentum.
+    if (known.contains(name) || name.ends_with(".num_batches_tracked")) continue;
+    throw UserError("{} is of another model: this one has no place for its '{}'", file.string(), name);
+  }
   read_tensors(reader, saved_weights(architecture), sink);
 }
 

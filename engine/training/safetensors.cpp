@@ -46,6 +46,14 @@ SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)), fi
   if (!file_ || !header_.is_object()) throw UserError("{} is not a safetensors file", path_.string());
 }
 
+std::vector<std::string> SafetensorsReader::names() const {
+  std::vector<std::string> names;
+  for (const auto& item : header_.items()) {
+    if (item.key() != "__metadata__") names.push_back(item.key());
+  }
+  return names;
+}
+
 void SafetensorsReader::read(const TensorEntry& entry, std::span<float> values) {
   const std::string where = path_.string();
   if (!contains(entry.name)) throw UserError("{} is of another model: it has no tensor '{}'", where, entry.name);

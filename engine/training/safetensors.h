@@ -37,6 +37,7 @@ class SafetensorsReader {
   explicit SafetensorsReader(fs::path path);
 
   bool contains(const std::string& name) const { return header_.contains(name); }
+  std::vector<std::string> names() const;
   void read(const TensorEntry& entry, std::span<float> values);
 
  private:

@@ -9,7 +9,7 @@ target_include_directories(engine_test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # The same kernels with each narrower set of vector instructions, and with more threads than some have work for.
 foreach(isa AVX2 SSE41)
-  add_test(NAME engine_test.with_${isa} COMMAND engine_test --gtest_filter=*Gradients*/Cpu:Convolution*)
+  add_test(NAME engine_test.with_${isa} COMMAND engine_test --gtest_filter=*Gradients.*/Cpu:*Convolution.*/Cpu)
   set_tests_properties(engine_test.with_${isa} PROPERTIES
     ENVIRONMENT "ONEDNN_MAX_CPU_ISA=${isa};OMP_NUM_THREADS=3;OMP_WAIT_POLICY=passive")
 endforeach()

@@ -85,6 +85,10 @@ inline void for_each_case(const std::function<void(const Case&)>& check) {
 
 enum class Device { cpu, cuda };
 
+inline std::ostream& operator<<(std::ostream& out, Device device) {
+  return out << (device == Device::cpu ? "Cpu" : "Cuda");
+}
+
 // As in the engine itself, only the GPUs that CUDA_VISIBLE_DEVICES names are used.
 inline int named_gpus() {
   const char* names = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -103,9 +107,8 @@ class OnEachDevice : public testing::TestWithParam<Device> {
   }
 };
 
-#define SWEEP_ON_EACH_DEVICE(suite)                                                   \
-  INSTANTIATE_TEST_SUITE_P(Engine, suite, testing::Values(Device::cpu, Device::cuda), \
-                           [](const auto& test) { return test.param == Device::cpu ? "Cpu" : "Cuda"; })
+#define SWEEP_ON_EACH_DEVICE(suite) \
+  INSTANTIATE_TEST_SUITE_P(Engine, suite, testing::Values(Device::cpu, Device::cuda), testing::PrintToStringParamName())
 
 inline std::vector<float> values_of(const Replica& replica, Array array) {
   std::vector<float> values(replica.array(array).size());

@@ -175,6 +175,8 @@ TEST(Trainer, RefusesACheckpointThatIsDamagedOrOfAnotherModel) {
   refuses("'3.bias' is cut short");
   test.config.model[0]["dense"] = 10;
   refuses("its '0.weight' is 9x7, not 10x7");
+  test.config.model[0]["dense"] = {{"units", 9}, {"bias", false}};
+  refuses("no place for its '0.bias'");
   write_file(weights, "not tensors at all");
   refuses("is not a safetensors file");
   write_file(folder.path() / "model.json", "{");
