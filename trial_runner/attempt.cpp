@@ -81,6 +81,8 @@ void Attempt::start() {
   const fs::path folder = settings.has_private_workdir ? launch_.trial_dir : settings.workdir;
   launch_.env["PWD"] = folder;
   launch_.env["SWEEP_CHANNEL"] = tools_.channel.address();
+  // Loaded first, so that GPU memory which is in use already is not put down to this trial.
+  if (!launch_.gpus.empty()) tools_.nvml();
   pid_ = spawn({launch_.argv, launch_.env, folder, tools_.output.output_end(), tools_.output.errors_end()});
 }
 

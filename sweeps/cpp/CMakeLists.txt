@@ -1,0 +1,1 @@
+sweep_executable(rosenbrock-trial sweep::trial)
