@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include "cli/commands.h"
@@ -69,6 +70,8 @@ void check_engine_of(RunPlan& plan, DataReading reading) {
 }
 
 int drive(const char* verb, const OpenSweep& sweep, RunPlan& plan, const FirstActions& first) {
+  // A closed pipe or a file size limit must show as an error of that one write.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   print_opening(verb, plan, sweep.store().folder());
   const SweepEnd end = [&] {
     RunDisplay display(plan.spec);

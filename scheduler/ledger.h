@@ -71,6 +71,8 @@ class Ledger {
   Verdict judge(TrainingId id, bool can_pause) const;
   std::optional<TrialId> next_promotion(bool is_closing) const;
   std::optional<TrialId> least_promising() const;
+  bool wants_new_trial() const { return !rule_ || rule_->wants_new_trial(); }
+  bool is_under_run_cap() const { return !spec_.run_cap || last_id_ < *spec_.run_cap; }
 
   void begin(TrainingId id);
   int next_attempt_number(TrialId id) { return ++unfinished_.at(id).attempts; }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "scheduler/spec/complete.h"
 #include "support/error.h"
 
@@ -16,19 +18,17 @@ TrialRecord find_unfinished(Ledger& ledger, TrialId id) {
 
 // The parent's searched values, with constants and derived values as the file has them now: so raising `epochs` in the
 // file trains a finished trial for longer.
-Json params_for_fork(const Spec& spec, const Json& parent) {
-  const auto point = spec.space.locate(parent);
-  if (!point) return parent;
-  Json params = spec.space.params(*point);
-  // Mapping a value to its coordinate and back may change its last digit.
+Json params_for_fork(const Spec& spec, const Json& parent, TrialId id) {
+  Json searched = Json::object();
   for (const auto& path : spec.space.leaf_paths()) {
     Json::json_pointer pointer;
     for (const std::string& part : path) pointer /= part;
-    const auto is_searched = [&](const Dimension& one) { return one.name == fmt::format("{}", fmt::join(path, ".")); };
-    if (parent.contains(pointer) && std::ranges::any_of(spec.space.dimensions(), is_searched))
-      params[pointer] = parent[pointer];
+    const std::string name = fmt::format("{}", fmt::join(path, "."));
+    if (parent.contains(pointer) && std::ranges::count(spec.space.dimensions(), name, &Dimension::name) > 0) {
+      searched[pointer] = parent[pointer];
+    }
   }
-  return params;
+  return complete_params(spec, searched, id);
 }
 
 std::string fork_trial(const TrialRecord& parent, std::optional<Step> step, const Spec& spec, Ledger& ledger) {
@@ -45,7 +45,7 @@ std::string fork_trial(const TrialRecord& parent, std::optional<Step> step, cons
   if (fs::path(from->path).filename().string().starts_with("files")) {
     throw UserError("trial {} kept its own files, and only a trial that uses a client can be restored", parent.id);
   }
-  const TrialId id = ledger.fork(*from, params_for_fork(spec, parent.params), "fork");
+  const TrialId id = ledger.fork(*from, params_for_fork(spec, parent.params, ledger.trial_count() + 1), "fork");
   return fmt::format("trial {} starts from step {} of trial {}", id, from->step, parent.id);
 }
 

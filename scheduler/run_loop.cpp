@@ -210,8 +210,6 @@ class RunLoop : public Host {
 }  // namespace
 
 SweepEnd run_sweep(const OpenSweep& sweep, RunPlan& plan, const FirstActions& first, Display& display) {
-  // A closed pipe or a file size limit must show as an error of that one write.
-  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   for (const auto& [name, value] : plan.to_settings(sweep.store().folder())) sweep.store().put_setting(name, value);
   return RunLoop(sweep, plan, display).run(first);

@@ -27,7 +27,7 @@ Scheduler::Scheduler(const Spec& spec, Store& store, Host& host, Placer placer, 
       ledger_(spec, store,
               {.observe = [this](Observation trial) { suggester_.observe(std::move(trial)); },
                .trial_finished = [this](const TrialRecord& trial) { trial_finished(trial); }}),
-      context_{spec, ledger_, host, launches, [this] { make_room(); }, [this] { return may_add_trial(); }} {}
+      context_{spec, ledger_, host, launches, [this] { make_room(); }} {}
 
 void Scheduler::trial_finished(const TrialRecord& trial) {
   if (trial.state == TrialState::failed) streak_.trial_failed(trial.error, trial.result.steps);

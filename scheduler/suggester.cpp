@@ -26,7 +26,7 @@ void Suggester::observe(Observation trial) {
 }
 
 bool Suggester::may_add(const Ledger& ledger) const {
-  return !is_used_up_ && (!spec_.run_cap || ledger.trial_count() < *spec_.run_cap);
+  return !is_used_up_ && ledger.is_under_run_cap() && ledger.wants_new_trial();
 }
 
 bool Suggester::has_more(const Ledger& ledger) {

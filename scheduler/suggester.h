@@ -16,7 +16,7 @@ class Suggester {
 
   void observe(Observation trial);
 
-  // Whether `run_cap` and the space leave room for another trial.
+  // Whether `run_cap`, the stopping rule and the space leave room for another trial.
   bool may_add(const Ledger& ledger) const;
   // The same, found out for certain where that is quick.
   bool has_more(const Ledger& ledger);

@@ -126,8 +126,7 @@ bool Supervisor::apply_verdict(bool can_pause) {
   if (verdict.action == Action::wait) intent_ = std::max(intent_, Intent::wait_at_rung);
   if (verdict.action == Action::complete) intent_ = Intent::complete;
   if (verdict.action == Action::prune) intent_ = Intent::prune;
-  if (verdict.action == Action::replace && context_.may_add_trial() &&
-      context_.ledger.shelf().latest(verdict.donor, 0)) {
+  if (verdict.action == Action::replace && context_.ledger.shelf().latest(verdict.donor, 0)) {
     intent_ = Intent::prune;
     replacement_ = verdict;
   }
@@ -202,6 +201,7 @@ void Supervisor::seal(CheckpointRecord checkpoint, std::function<void()> prepare
         is_sealing_ = false;
         ledger.set_saving(id_, false);
         if (error) {
+          if (!ended_) discard_staging(*sealed);  // a program's own files are not ours to delete
           intent_ = std::max(intent_, Intent::fail);
           fault_ = fmt::format("its checkpoint of step {} could not be kept: {}", sealed->step, message_of(error));
           return then();
@@ -296,7 +296,7 @@ void Supervisor::record_end() {
   if (intent_ == Intent::cancel) return record(TrialState::cancelled, "cancelled");
   if (intent_ == Intent::fail) return record_failure(fault_);
   if (intent_ == Intent::prune) {
-    if (const auto from = ledger.shelf().latest(replacement_.donor, 0); from && context_.may_add_trial()) {
+    if (const auto from = ledger.shelf().latest(replacement_.donor, 0); from && ledger.is_under_run_cap()) {
       ledger.fork(*from, replacement_.params, "pbt");
     }
     return record(TrialState::pruned, "pruned");

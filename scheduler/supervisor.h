@@ -22,7 +22,6 @@ class Supervisor {
     Host& host;
     const Launches& launches;
     std::function<void()> checkpoint_added;
-    std::function<bool()> may_add_trial;
   };
 
   // Why the attempt should end. A later one outranks an earlier.

@@ -1,0 +1,176 @@
+"""Which checkpoints are saved and kept, and what can be done with them."""
+
+import fcntl
+import os
+import shutil
+
+import pytest
+import training
+from training import Gate, kept, saved_state, steps_run
+
+
+def test_only_steps_that_could_rank_are_saved_and_only_the_best_are_kept(project):
+    curves = {1: [5, 3, 4], 2: [9, 8, 7], 3: [2, 6, 1], 4: [9, 9, 2]}
+    training.set_up(project, curves, parameters={"x": {"min": 1, "max": 4}}, checkpoints={"keep_best": 1})
+    script = project.path / "train.py"
+    script.write_text(script.read_text().replace("def save(folder):", "def save(folder):\n    print('saved', done)"))
+    project.run()
+    saves = [project.sweep("logs", trial).stdout.split()[1::2] for trial in curves]
+    assert saves == [["1", "2"], [], ["1", "3"], []]
+    assert kept(project) == [(3, 3)]
+
+
+def test_a_running_trial_does_not_push_out_a_finished_one(project):
+    training.set_up(project, {1: [5], 2: [1, "crash"]}, run_cap=2, checkpoints={"keep_best": 1})
+    gate = Gate(project, 2, 2)
+    run = project.start()
+    gate.wait()
+    assert kept(project) == [(1, 1), (2, 1)]
+    gate.open()
+    run.wait()
+    assert saved_state(project.sweep("best", "--checkpoint").stdout.strip()) == {"x": 1, "step": 1}
+
+
+def test_any_kept_checkpoint_is_listed_exported_and_forked(project):
+    training.set_up(project, {1: [1, 2, 3, 4, 5]}, run_cap=1, checkpoints={"every": 2, "keep_best": "all"})
+    project.run()
+    assert [one["step"] for one in project.json("list", "--checkpoints")] == [1, 2, 4]
+    project.sweep("export", "--trial", 1, "--step", 4, "--output", "four")
+    assert saved_state(project.path / "four")["step"] == 4
+    assert "already exists" in project.sweep("best", "--export", "four", status=2).stderr
+    project.sweep("best", "--export", "models/best/")
+    assert saved_state(project.path / "models/best")["step"] == 1
+
+    assert "it has: 1, 2, 4" in project.sweep("resume", "--trial", 1, "--step", 3, status=2).stderr
+    assert project.json("status")["state"] == "finished"
+    project.sweep("resume", "--trial", 1, "--step", 2)
+    assert steps_run(project)[5:] == [(2, 3), (2, 4), (2, 5)]
+    assert project.column("SELECT count(*) FROM metrics WHERE name = 'loss' GROUP BY trial_id") == [5, 5]
+    assert project.rows("SELECT parent_id, parent_step FROM trials") == [(None, None), (1, 2)]
+
+
+def test_a_finished_trial_is_trained_longer_under_an_edited_file(project):
+    training.set_up(
+        project, parameters={"x": {"min": 0.0, "max": 1.0}, "epochs": {"value": 2}}, method="random", run_cap=1
+    )
+    project.run()
+    project.configure(parameters={"x": {"min": 0.0, "max": 1.0}, "epochs": {"value": 4}}, method="random", run_cap=1)
+    project.sweep("resume", "--file", "sweep.yaml", "--trial", 1)
+    assert steps_run(project) == [(1, 1), (1, 2), (2, 3), (2, 4)]
+    assert project.column("SELECT count(DISTINCT x) FROM results") == [1]
+    assert kept(project) == [(1, 2), (2, 4)]
+
+
+def test_a_timed_checkpoint_happens_inside_a_long_step(project):
+    training.set_up(project, polls=True, run_cap=1, checkpoints={"every": "0.2s"})
+    Gate(project, 1, 2)
+    project.start()
+    assert set(project.wait_for("SELECT step FROM checkpoints WHERE is_mid_step AND score ISNULL")) <= {0, 1}
+
+
+def flip_a_byte(folder):
+    (folder / "weights").write_bytes(b"\1" + bytes(999))
+
+
+@pytest.mark.parametrize("damage", [flip_a_byte, lambda folder: os.truncate(folder / "weights", 5), shutil.rmtree])
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(project, damage):
+    training.set_up(project, run_cap=1)
+    gate = Gate(project, 1, 4)
+    run = project.start()
+    gate.wait()
+    run.kill()
+    damage(project.dir / project.column("SELECT path FROM checkpoints WHERE step = 3")[0])
+    assert "damaged" in project.sweep("best", "--checkpoint", status=1).stderr
+
+    resumed = project.start("resume")
+    project.wait_for("SELECT 1 FROM attempts WHERE number = 2")
+    gate.open()
+    assert "the checkpoint of step 3 is" in resumed.wait()
+    assert [step for _, step in steps_run(project)] == [1, 2, 3, 3, 4, 5]
+    assert project.column("SELECT step FROM metrics WHERE name = 'loss'") == [1, 2, 3, 4, 5]
+    assert kept(project) == [(1, 5)]
+
+
+def test_a_kill_inside_the_save_function_leaves_no_half_checkpoint(project):
+    project.write(
+        "train.py",
+        """
+        import os, time, sweep_trial
+        trial = sweep_trial.connect()
+        def save(folder):
+            (folder / "half").write_text("x")
+            while trial.step == 2 and os.path.exists("hang"):
+                print("saving")
+                time.sleep(0.02)
+        for step in range(trial.step, 3):
+            trial.report({"loss": 3 - step}, save)
+        """,
+    )
+    hang = project.write("hang", "")
+    project.configure(run_cap=1)
+    run = project.start()
+    project.wait_for("SELECT 1 FROM metrics WHERE step = 2")
+    run.kill()
+    best = project.json("best")
+    assert best["step"] == 1 and best["checkpoint"].endswith("step-1")
+    hang.unlink()
+    project.sweep("resume")
+    assert kept(project) == [(1, 3)]
+
+
+def test_a_link_out_of_a_checkpoint_fails_the_trial_and_harms_nothing(project):
+    outside = project.write("data/precious", "x")
+    project.write(
+        "train.py",
+        f"import sweep_trial\nsweep_trial.connect().report({{'loss': 1}}, lambda f: (f / 'd').symlink_to('{outside.parent}'))",
+    )
+    project.configure(run_cap=1)
+    assert "leads out of the checkpoint" in project.run(status=1)
+    assert outside.exists() and kept(project) == []
+
+
+def test_a_checkpoint_is_not_deleted_while_it_is_exported(project):
+    training.set_up(project, {1: [5], 2: [1]}, checkpoints={"keep_best": 1})
+    project.run("--run-cap", 1)
+    folder = project.json("best")["checkpoint"]
+    lock = os.open(folder, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    project.sweep("resume", "--run-cap", 2)
+    assert saved_state(folder) == {"x": 1, "step": 1}
+    os.close(lock)
+    project.sweep("resume")
+    assert kept(project) == [(2, 1)]
+
+
+def test_max_disk_pauses_the_sweep_and_keeps_the_best(project):
+    training.set_up(project, steps=2, checkpoints={"max_disk": "3500B"})
+    assert "max_disk" in project.run(status=3)
+    assert project.column("SELECT sum(bytes) FROM checkpoints")[0] <= 3500
+    assert saved_state(project.json("best")["checkpoint"]) == {"x": 1, "step": 2}
+    project.configure(checkpoints={"max_disk": "1MB"})
+    project.sweep("resume", "--file", "sweep.yaml")
+    assert len(steps_run(project)) == 6
+
+
+OWN_FILES = """
+import sys, time
+folder, x, rule = sys.argv[1], float(sys.argv[2]), sys.argv[3]
+for step, loss in enumerate([x + 2, x, x + 1], 1):
+    time.sleep(0.3)
+    print(f"loss={loss}")
+    if rule == "always" or step <= 2:
+        open(f"{folder}/model.pt", "w").write(f"{x} {step}")
+"""
+
+
+@pytest.mark.parametrize(("rule", "step", "score"), [("when-best", 2, 1), ("always", 3, 2)])
+def test_a_programs_own_file_is_kept_with_the_score_that_it_earned(project, rule, step, score):
+    project.write("train.py", OWN_FILES)
+    command = f"python train.py ${{trial_dir}} ${{x}} {rule}"
+    project.configure(command=command, checkpoints={"files": ["*.pt"], "keep_best": 1}, parallel=3)
+    project.run()
+    best = project.json("best")
+    assert (best["trial"], best["step"], best["score"]) == (1, step, score)
+    assert [(str(file.parent), file.read_text()) for file in project.dir.rglob("*.pt")] == [
+        (best["checkpoint"], f"1.0 {step}")
+    ]
