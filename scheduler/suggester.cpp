@@ -91,7 +91,7 @@ Json read_warm_start(const Spec& spec, const fs::path& folder) {
   earlier.each_trial([&](const TrialRecord& trial) {
     const Observation seen = observation_of(trial, scoring);
     // A failure there may have come from a program that has been mended since.
-    if (seen.losses.empty() || !spec.space.locate(seen.params)) return;
+    if (seen.losses.empty() || !spec.space.locate_nearby(seen.params)) return;
     trials.push_back({{"params", seen.params},
                       {"state", seen.state},
                       {"losses", seen.losses},

@@ -122,7 +122,10 @@ def test_a_link_out_of_a_checkpoint_fails_the_trial_and_harms_nothing(project):
     outside = project.write("data/precious", "x")
     project.write(
         "train.py",
-        f"import sweep_trial\nsweep_trial.connect().report({{'loss': 1}}, lambda f: (f / 'd').symlink_to('{outside.parent}'))",
+        f"""
+        import sweep_trial
+        sweep_trial.connect().report({{"loss": 1}}, lambda folder: (folder / "data").symlink_to("{outside.parent}"))
+        """,
     )
     project.configure(run_cap=1)
     assert "leads out of the checkpoint" in project.run(status=1)

@@ -76,7 +76,8 @@ def test_reports_from_threads_and_child_processes_are_all_recorded(project):
             for _ in range(50):
                 sweep_trial.connect().report({"loss": 1}, save=lambda folder: None)
         sweep_trial.connect()
-        workers = [multiprocessing.get_context("fork").Process(target=work), threading.Thread(target=work), threading.Thread(target=work)]
+        workers = [multiprocessing.get_context("fork").Process(target=work)]
+        workers += [threading.Thread(target=work), threading.Thread(target=work)]
         for worker in workers: worker.start()
         for worker in workers: worker.join()
         """,

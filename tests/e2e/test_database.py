@@ -86,9 +86,7 @@ def test_the_documented_queries_run(project):
     [program] = [block.removeprefix("python") for block in blocks if block.startswith("python")]
     names = {}
     exec(program.replace("sweep-runs/resnet", str(project.dir)).replace("val_loss", "loss"), names)
-    assert names["results"].equals(
-        pd.read_csv(io.StringIO(project.sweep("export").stdout), float_precision="round_trip")
-    )
+    assert names["results"].equals(pd.read_csv(io.StringIO(project.sweep("export").stdout)))
     assert names["curves"].shape == (5, 2)
 
 

@@ -62,7 +62,7 @@ def test_a_broken_program_stops_the_sweep(project):
 
 
 def test_quick_failures_beside_a_slow_success_do_not_stop_the_sweep(project):
-    script = "if [ ${x} = 1 ]; then until [ -e failed-6 ]; do sleep 0.05; done; echo loss=1; else touch failed-${x}; false; fi"
+    script = "touch ran-${x}; [ ${x} = 1 ] || exit 1; until [ -e ran-6 ]; do sleep 0.05; done; echo loss=1"
     project.configure(command=["sh", "-c", script], parameters={"x": {"min": 1, "max": 9}}, parallel=2)
     project.run()
     assert project.states() == ["completed"] + ["failed"] * 8

@@ -11,7 +11,8 @@ from harness import is_alive, wait_until
 # Starts a daemon that ignores SIGTERM, and one that has no environment, after checking that earlier ones are gone.
 LEAVES_PROCESSES = """
 import glob, os, signal, subprocess, sys, time
-survivors = [pid for name in glob.glob("pids-*") for pid in open(name).read().split() if os.path.exists(f"/proc/{pid}/cwd")]
+earlier = [pid for name in glob.glob("pids-*") for pid in open(name).read().split()]
+survivors = [pid for pid in earlier if os.path.exists(f"/proc/{pid}/cwd")]
 assert not survivors, survivors
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 daemon = subprocess.check_output("setsid sleep 600 >/dev/null 2>&1 & echo $!", shell=True, text=True).strip()

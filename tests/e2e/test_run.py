@@ -44,7 +44,8 @@ def test_a_trial_gets_its_environment_and_nothing_else_of_ours(project):
         "train.py",
         """
         import json, os, sys
-        facts = {"env": dict(os.environ), "cwd": os.getcwd(), "stdin": sys.stdin.read(), "fds": os.listdir("/proc/self/fd")}
+        facts = {"env": dict(os.environ), "cwd": os.getcwd(), "stdin": sys.stdin.read()}
+        facts["fds"] = os.listdir("/proc/self/fd")
         json.dump(facts, open(os.environ["SWEEP_TRIAL_DIR"] + "/facts.json", "w"))
         print("loss=1", end="")
         """,
