@@ -244,13 +244,19 @@ std::optional<Point> Space::locate(const Json& params) const {
 std::optional<Point> Space::locate_nearby(const Json& params) const {
   Point point(dimensions_.size(), kInactive);
   const Evaluation evaluation = has_conditions_ ? evaluate(point, Wanted::read_values, &params) : Evaluation();
+  std::size_t unknown_count = 0;
   for (std::size_t d = 0; d < point.size(); ++d) {
     if (has_conditions_ && !evaluation.values[leaf_by_dimension_[d]]) continue;
     const Json* value = find_value(params, parameter_of(d).path);
-    const std::optional<double> coordinate = value ? distribution(d).locate_nearby(*value) : std::nullopt;
+    if (!value) {
+      ++unknown_count;
+      continue;
+    }
+    const std::optional<double> coordinate = distribution(d).locate_nearby(*value);
     if (!coordinate) return std::nullopt;
     point[d] = *coordinate;
   }
+  if (unknown_count > 0 && std::ranges::all_of(point, [](double x) { return std::isnan(x); })) return std::nullopt;
   return point;
 }
 

@@ -123,7 +123,8 @@ class Space {
   std::optional<Point> locate(const Json& params) const;
 
   // Where a model should put a trial that may not be one of this space's own: constants, derived values and unknown
-  // parameters are overlooked, and a number between two levels goes to the nearer.
+  // parameters are overlooked, and a number between two levels goes to the nearer. A parameter that was added since
+  // is kInactive, unless that leaves nothing.
   std::optional<Point> locate_nearby(const Json& params) const;
 
   // The parameters of `point` with the values in `given` put in their place, wherever those lie. Conditions and

@@ -178,6 +178,18 @@ TEST_P(LearningMethod, StartsNearTheBestOfAnEarlierSweep) {
   EXPECT_GE(near, 6);
 }
 
+TEST_P(LearningMethod, LearnsFromTrialsThatLackANewParameter) {
+  const Spec spec = spec_with(kOneObjective + "parameters: {x: {min: 0.0, max: 1.0}, added: {min: 0.0, max: 1.0}}");
+  const auto search = make_search(spec);
+  for (TrialId id = 1; id <= 40; ++id) {
+    const double x = spec.space.draw_raw(id)[0];
+    search->observe({id, {{"x", x}}, Observation::State::completed, {std::abs(x - 0.85)}, 1});
+  }
+  int near = 0;
+  for (TrialId id = 41; id <= 50; ++id) near += search->suggest(id).value()["x"] > 0.6 ? 1 : 0;
+  EXPECT_GE(near, 7);
+}
+
 TEST_P(LearningMethod, LearnsNothingFromACancelledTrial) {
   const Spec spec = spec_with(kOneObjective + kPlane + "run_cap: 20");
   Simulator simulator(spec, scrambled_losses(1));
