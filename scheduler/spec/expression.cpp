@@ -296,6 +296,10 @@ MaybeValue Expression::evaluate(const Node& node, std::span<const MaybeValue> va
   for (const Node& operand : node.operands) {
     MaybeValue value = evaluate(operand, values);
     if (!value) return std::nullopt;
+    // Otherwise a chain of formulas could double a value at each link.
+    if (node.kind == Node::Kind::list && operand.kind != Node::Kind::list && value->is_structured()) {
+      throw ExpressionError("a list cannot hold a parameter that is itself a list or a map");
+    }
     operands.push_back(std::move(*value));
   }
   if (node.kind == Node::Kind::list) return MaybeValue(std::in_place, Json::array_t(operands.begin(), operands.end()));

@@ -28,6 +28,15 @@ std::string suggestion_among(const std::string& text, const Words& words) {
   return found == words.end() ? "" : did_you_mean(*found, words);
 }
 
+std::string indentation_hint(const YamlNode& stranger) {
+  static const std::map<std::string, std::string> homes{
+      {"gpus", "resources"}, {"cpus", "resources"}, {"keep_best", "checkpoints"}, {"max_disk", "checkpoints"},
+      {"goal", "metric"},    {"target", "metric"},  {"summary", "metric"}};
+  const bool is_parameter = stranger.find("value") || stranger.find("values") || stranger.find("min");
+  if (!is_parameter && !homes.contains(stranger.key)) return "";
+  return fmt::format("; should it be indented under '{}'?", is_parameter ? "parameters" : homes.at(stranger.key));
+}
+
 // The sum of amounts such as "1h 30m".
 std::optional<double> sum_of_units(const std::string& text, const std::map<std::string, double>& units) {
   static const RE2 part(R"((\d+\.?\d*|\.\d+) *([a-z]+) *)");
@@ -92,10 +101,7 @@ void Field::expect_only(const Words& keys, Notices& notices) const {
   for (const YamlNode& item : node_->items) {
     if (std::ranges::find(keys, item.key) != keys.end()) continue;
     if (near_miss(item.key, keys)) throw unknown_key(item, did_you_mean(item.key, keys));
-    const bool is_parameter = item.find("value") || item.find("values") || item.find("min");
-    const Mistake stranger = unknown_key(item, " is ignored");
-    notices.add(stranger.where, "{}{}", stranger.what(),
-                is_parameter ? "; should it be indented under 'parameters'?" : "");
+    notices.add(item.key_where, "{}", unknown_key(item, " is ignored" + indentation_hint(item)).what());
   }
 }
 

@@ -118,7 +118,13 @@ double number_or(const Field& parameter, std::string_view key, double otherwise,
 // `base` is the name without any "q_".
 Distribution read_continuous(const Field& parameter, const std::string& name, std::string_view base, bool is_log,
                              Notices& notices) {
-  if (base == "beta") return Distribution::beta(number_or(parameter, "a", 1, true), number_or(parameter, "b", 1, true));
+  if (base == "beta") {
+    const auto exponent = [&](std::string_view key) {
+      const std::optional<Field> field = parameter.find(key);
+      return field ? field->number_within(0.001, 1e6) : 1;
+    };
+    return Distribution::beta(exponent("a"), exponent("b"));
+  }
   if (base.ends_with("normal")) {
     const auto make = base == "normal" ? Distribution::normal : Distribution::log_normal;
     Distribution result = make(number_or(parameter, "mu", 0, false), number_or(parameter, "sigma", 1, true));

@@ -64,6 +64,9 @@ std::vector<Metric> read_metrics(const Field& file, Notices& notices) {
   if (one && several) throw Mistake(several->node().key_where, "give either 'metric' or 'metrics', not both");
   if (one && one->node().is_list()) one->refuse("a map with a name and a goal", "; did you mean 'metrics'?");
   if (!one && !several) return {};
+  if (const auto goal = file.find("goal"); goal && one && !one->find("goal")) {
+    throw Mistake(goal->node().key_where, "'goal' must be indented under 'metric'");
+  }
 
   std::vector<Metric> metrics;
   for (const Field& field : (one ? one : several)->one_or_more()) {

@@ -23,6 +23,11 @@ bool looks_like_parameter(const YamlNode& node) {
 
 void check_parameter_shape(const Field& field) {
   const YamlNode& node = field.node();
+  if ((node.key == "metric" && node.find("name")) || (node.key == "early_terminate" && node.find("type"))) {
+    throw Mistake(node.key_where, "'{}' is indented under 'parameters': start it at the left margin", node.key);
+  }
+  if (node.text.starts_with("min:") || node.text.starts_with("value"))
+    field.refuse("a map", "; put a space after the colon");
   if (node.is_list()) field.refuse("a map", "; did you mean {values: [...]}?");
   if (node.is_null()) field.refuse("a map with 'value', 'values', or 'min' and 'max'", "; are they indented under it?");
   if (node.is_scalar()) field.refuse("a map", fmt::format("; did you mean {{value: {:.60}}}?", node.text));

@@ -1,5 +1,6 @@
 #include "scheduler/spec/yaml.h"
 
+#include <re2/re2.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -172,14 +173,15 @@ class YamlBuilder final : public YAML::EventHandler {
 
 // The usual causes of a syntax error, which the parser's own message does not name.
 std::string_view syntax_hint(std::string_view text, int line_number) {
+  const bool has_no_break_space = text.find("\u00a0") != std::string_view::npos;
   for (int passed = 1; passed < line_number; ++passed) text.remove_prefix(text.find('\n') + 1);
   const std::string_view line = text.substr(0, text.find('\n'));
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "; indent with spaces, not tabs";
   }
   if (line.find("${") != std::string_view::npos) return "; inside [...] and {...}, write $name or \"${name}\"";
-  if (line.find("\u00a0") != std::string_view::npos) return "; the line has a no-break space";
-  return "";
+  if (line.starts_with("```")) return "; remove the Markdown fence";
+  return has_no_break_space ? "; the file has no-break spaces, which YAML does not take for spaces" : "";
 }
 
 }  // namespace
@@ -194,8 +196,12 @@ YamlNode read_yaml(std::string_view text) {
     throw Mistake({1, 1}, "a sweep file may have at most {}, and this has {}", format_bytes(kMaxFileBytes),
                   format_bytes(std::ssize(text)));
   }
-  const bool is_utf16 = text.find('\0') != std::string_view::npos;
-  std::istringstream stream(is_utf16 ? std::string(text) : fmt::format("{}\n{}\n", text, kLastLine));
+  std::string source(text);
+  if (const bool is_utf16 = text.find('\0') != std::string_view::npos; !is_utf16) {
+    RE2::GlobalReplace(&source, "\r\n?", "\n");
+    source += fmt::format("\n{}\n", kLastLine);
+  }
+  std::istringstream stream(source);
   YamlBuilder builder;
   try {
     YAML::Parser parser(stream);

@@ -56,6 +56,9 @@ Json scalar_with_notice(const YamlNode& node, Notices& notices) {
     notices.add(node.where, "JSON has no {}: trials get the text '{}'", node.text, word);
     return word;
   }
+  if (node.text.starts_with("\u00a0") || node.text.starts_with("\u201c") || node.text.starts_with("\u2018")) {
+    notices.add(node.where, "'{}' starts with a curly quote or a no-break space, which is part of the text", node.text);
+  }
   const bool is_octal = digits.size() > 1 && digits[0] == '0';
   const bool is_odd_integer = node.value.is_number_integer() && (is_octal || digits.find(':') != std::string::npos);
   if (is_odd_integer || (node.value.is_boolean() && is_among(kYesNoWords, node.text))) {

@@ -138,6 +138,8 @@ TEST(Parameters, MistakesAreRefusedWithTheCure) {
       {"{opt: {values: [sgd, adam]}, x: {value: 1, when: {opt: sdg}}}", "did you mean 'sgd'?"},
       {"{a: {min: 0.0, max: 1.0}, x: {value: 1, when: {a: 0.5}}}", "is continuous"},
       {"{a: {values: [p, q]}, x: {value: 1, when: a > 1}}", "is not a number"},
+      {"{a: {value: [1]}, b: {expr: '[a, a]'}}", "itself a list"},
+      {"{metric: {name: a}}", "indented under 'parameters'"},
       {"{a: {expr: b}, b: {expr: a}}", "depends on itself"},
       {"{a: {values: [p, q]}, b: {expr: a * 2}}", "is not a number"},
       {"{a: {min: 1, max: 3}}\nconstraints: [a > 3]", "keeps the constraints"},

@@ -81,6 +81,7 @@ TEST(Parse, MistakesAreRefusedWithTheCure) {
       {"Metric: {name: a}", "did you mean 'metric'?"},
       {"metric: {name: a, goal: hello}", "s.yaml:5:25: metric.goal must be minimize or maximize, not 'hello'"},
       {"metric: {name: a, goal: max}", "did you mean 'maximize'?"},
+      {"metric: {name: a}\ngoal: maximize", "indented under 'metric'"},
       {"metric: {goal: minimize}", "metric needs 'name'"},
       {"metric: {name: a, pattern: 'a('}", "regular expression"},
       {"metric: {name: a, pattern: a}", "one group"},
@@ -116,6 +117,7 @@ TEST(Parse, MistakesAreRefusedWithTheCure) {
 
 TEST(Parse, GivesNoticeOfWhatItIgnores) {
   EXPECT_THAT(parse_keys("RUN: 10").notices, ElementsAre("s.yaml:5:1: unknown key 'RUN' is ignored"));
+  EXPECT_THAT(parse_keys("gpus: 1").notices, ElementsAre(HasSubstr("under 'resources'?")));
   EXPECT_THAT(parse_keys("metric: {name: val_acc}").notices, ElementsAre(HasSubstr("'goal: maximize'")));
 }
 

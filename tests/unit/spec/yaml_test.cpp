@@ -1,5 +1,7 @@
 #include "scheduler/spec/yaml.h"
 
+#include <algorithm>
+
 #include "support/random.h"
 #include "tests/unit/spec/files.h"
 
@@ -54,7 +56,9 @@ TEST(Yaml, ReadsFilesAsEditorsSaveThem) {
     windows += c == '\n' ? "  \r\n" : std::string(1, c);
     wide += {c, '\0'};
   }
-  for (const std::string& text : {windows, wide, "---\n" + plain + "...\n", plain + "---\n"}) {
+  std::string old_mac = plain;
+  std::ranges::replace(old_mac, '\n', '\r');
+  for (const std::string& text : {windows, old_mac, wide, "---\n" + plain + "...\n", plain + "---\n"}) {
     const Spec spec = parse(text);
     EXPECT_EQ(spec.program, "t.py");
     EXPECT_EQ(spec.space.params(Point{1.0})["a"], "x");
