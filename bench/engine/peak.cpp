@@ -19,7 +19,7 @@ volatile float unknown = 0.5F;
 template <int lanes>
 double operations_per_second() {
   using Vector [[gnu::vector_size(lanes * sizeof(float))]] = float;
-  const int threads = omp_get_max_threads();
+  const int threads = cpu::thread_count();
   const auto started = std::chrono::steady_clock::now();
   cpu::Partition(threads, rounds).run([](Index, Index, Index) {
     const Vector factor = Vector{} + unknown;

@@ -58,7 +58,7 @@ void specialize(const Chain& op, const Body& body) {
     body(activation, [mask = dropout_mask(op.dropout)](std::uint32_t i) { return dropout_factor(mask, i); });
   };
   switch (op.activation) {
-    case Activation::identity:
+    case Activation::identity:  // NOLINT(bugprone-branch-clone): the template arguments differ
       return with(std::integral_constant<Activation, Activation::identity>());
     case Activation::relu:
       return with(std::integral_constant<Activation, Activation::relu>());
@@ -116,8 +116,8 @@ Index window_start(const Chain& op, Index line) {
          line % op.output.height * op.pool * op.input.width * op.input.channels;
 }
 
-// Calls body(offset into x's line, offset into y's line) for each pixel of a line's windows, each window in reading
-// order.
+// Calls body(offset into x's line, offset into y's line, whether it is its window's first) for each pixel of a line's
+// windows, in reading order.
 template <typename Body>
 void for_window_pixels(const Chain& op, const Body& body) {
   const Index channels = op.input.channels;
@@ -240,7 +240,7 @@ Kernel plan(const ChainSums& op, Scratch& scratch) {
   // After the table, a run of gradients for each thread.
   const Index stride = ChannelTable::stride(channels);
   const ChannelSums sums(chain.rows * chain.output.pixels(), channels, scratch,
-                         ChannelTable::bytes(channels) + omp_get_max_threads() * stride * Index{sizeof(float)});
+                         ChannelTable::bytes(channels) + thread_count() * stride * Index{sizeof(float)});
   return [=, &scratch] {
     const ChannelTable table(chain, scratch);
     const float* const values = floats(chain.pool > 1 ? chain.picked : chain.x);

@@ -72,7 +72,7 @@ class CpuBackend final : public Backend {
   std::string name() const override {
     constexpr std::array vector_names = {"", "AVX2, ", "AVX-512, "};
     return fmt::format("CPU ({}{})", vector_names[static_cast<std::size_t>(best_vectors())],
-                       count_of(omp_get_max_threads(), "thread"));
+                       count_of(thread_count(), "thread"));
   }
   Precision precision() const override { return Precision::fp32; }
 

@@ -2,8 +2,6 @@
 
 // Runs a loop on all threads, compiled for the best vector instructions that the processor has.
 
-#include <omp.h>
-
 #include <algorithm>
 #include <type_traits>
 
@@ -23,6 +21,17 @@ enum class Vectors { baseline, avx2, avx512 };
 
 // The widest that the processor has and ONEDNN_MAX_CPU_ISA allows.
 Vectors best_vectors();
+
+// The size of OpenMP's team, which oneDNN shares.
+inline int thread_count() {
+  static const int count = [] {
+    int threads = 0;
+#pragma omp parallel reduction(+ : threads)
+    ++threads;
+    return threads;
+  }();
+  return count;
+}
 
 #ifdef __x86_64__
 // `flatten` inlines the whole body, so that all of it is compiled for the target and none of it leaks out to code that
@@ -65,8 +74,7 @@ class Partition {
  public:
   Partition(Index count, Index values_per_item)
       : count_(count),
-        parts_(std::clamp<Index>(count * values_per_item / least_values, 1,
-                                 std::min<Index>(count, omp_get_max_threads()))) {}
+        parts_(std::clamp<Index>(count * values_per_item / least_values, 1, std::min<Index>(count, thread_count()))) {}
 
   Index parts() const { return parts_; }
 

@@ -40,7 +40,7 @@ class Convolution {
         scratch_(scratch) {
     constexpr Index cache_floats = 100'000;
     constexpr Index least_tiles = 64;  // with fewer, the products wait for their weights
-    const Index tiles = std::max(least_tiles, cache_floats / (planes * (inputs_ + outputs_))) * omp_get_max_threads();
+    const Index tiles = std::max(least_tiles, cache_floats / (planes * (inputs_ + outputs_))) * thread_count();
     block_strips_ = divide_up(strips_, divide_up(strips_, divide_up(tiles, across_)));
     // With an odd number the planes start in different cache sets.
     block_rows_ = block_strips_ * across_ | 1;
