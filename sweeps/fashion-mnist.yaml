@@ -32,4 +32,4 @@ engine:
   optimizer: {name: adam, lr: $lr}
   schedule: {name: cosine, warmup: 0.2}
   batch_size: 128
-  epochs: 3
+  epochs: 2

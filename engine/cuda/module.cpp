@@ -65,7 +65,14 @@ std::vector<Communicator> connect_replicas(int replicas) {
 
 BackendGroup create_cuda_backends(const BackendOptions& options) {
   int visible = 0;
-  check(cudaGetDeviceCount(&visible), "use a GPU");
+  const cudaError_t status = cudaGetDeviceCount(&visible);
+  if (status == cudaErrorInsufficientDriver) {
+    throw std::runtime_error(
+        fmt::format("cannot use a GPU: NVIDIA's driver is missing or too old for CUDA {}; to train on the CPU, set "
+                    "`resources: {{gpus: 0}}`",
+                    CUDART_VERSION / 1000));
+  }
+  check(status, "use a GPU");
   if (visible < options.replicas) {
     throw std::runtime_error(fmt::format("cannot use {} GPUs: CUDA sees {}", options.replicas, visible));
   }
