@@ -42,7 +42,7 @@ std::optional<double> parse_plain_number(std::string_view text) {
 std::optional<double> parse_grouped_number(std::string_view text, char decimal) {
   std::string plain(take_digits(text));
   const bool may_group = !plain.empty() && plain.size() <= 3 && plain.front() != '0';
-  while (may_group && take_prefix(text, {decimal == '.' ? "," : ".", " ", "\u00a0", "\u202f", "'", "\u2019"})) {
+  while (may_group && take_prefix(text, {decimal == '.' ? "," : ".", " ", "'", "\u2019"})) {
     const std::string_view group = take_digits(text);
     if (group.size() != 3) return std::nullopt;
     plain += group;
@@ -63,19 +63,18 @@ std::optional<double> parse_cell_number(std::string_view cell, char decimal) {
     if (const auto plain = parse_plain_number(cell)) return plain;
   }
   const Marks currencies{"$", "€", "£", "¥", "₹"};
-  const Marks spaces{" ", "\u00a0", "\u202f"};
   const Marks minus{"-", "\u2212"};
   bool is_negative = cell.starts_with('(') && cell.ends_with(')');
   if (is_negative) cell = cell.substr(1, cell.size() - 2);
   is_negative = is_negative || take_prefix(cell, minus);
   if (!is_negative) take_prefix(cell, {"+"});
   if (take_prefix(cell, currencies)) {
-    take_prefix(cell, spaces);
+    take_prefix(cell, {" "});
     is_negative = is_negative || take_prefix(cell, minus);
   }
   is_negative = is_negative || take_suffix(cell, minus);
   const bool is_percent = take_suffix(cell, {"%"});
-  if (is_percent || take_suffix(cell, currencies)) take_suffix(cell, spaces);
+  if (is_percent || take_suffix(cell, currencies)) take_suffix(cell, {" "});
 
   const auto size = parse_grouped_number(cell, decimal);
   if (!size) return std::nullopt;

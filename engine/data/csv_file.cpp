@@ -3,10 +3,13 @@
 #include <csv.h>
 #include <fmt/format.h>
 #include <iconv.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 
@@ -18,15 +21,18 @@ namespace {
 
 using Record = std::vector<std::string>;
 
-std::string_view trim_cell(std::string_view cell) {
-  for (std::size_t before = 0; before != cell.size();) {
-    before = cell.size();
-    // Also the no-break and zero-width spaces, and the byte-order mark, which are as invisible.
-    for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00a0", "\u200b", "\ufeff"}) {
-      if (cell.starts_with(space)) cell.remove_prefix(space.size());
-      if (cell.ends_with(space)) cell.remove_suffix(space.size());
-    }
+// Removes the differences that nobody can see: padding, kinds of space, and accents as characters of their own.
+std::string tidy_cell(std::string cell) {
+  if (std::ranges::any_of(cell, [](unsigned char c) { return c >= 0x80; })) {
+    const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> composed(
+        utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(cell.c_str())), std::free);
+    if (composed) cell = reinterpret_cast<const char*>(composed.get());
+    for (const char* no_break_space : {"\u00a0", "\u202f"}) boost::replace_all(cell, no_break_space, " ");
+    for (const char* zero_width : {"\u200b", "\ufeff"}) boost::replace_all(cell, zero_width, "");
   }
+  const auto is_visible = [](unsigned char c) { return c > ' '; };
+  cell.erase(std::find_if(cell.rbegin(), cell.rend(), is_visible).base(), cell.end());
+  cell.erase(cell.begin(), std::ranges::find_if(cell, is_visible));
   return cell;
 }
 
@@ -59,7 +65,7 @@ class RecordParser {
 
  private:
   static void end_cell(void* text, std::size_t size, void* context) {
-    static_cast<RecordParser*>(context)->record_.emplace_back(trim_cell({static_cast<const char*>(text), size}));
+    static_cast<RecordParser*>(context)->record_.push_back(tidy_cell({static_cast<const char*>(text), size}));
   }
 
   static void end_record(int terminator, void* context) {

@@ -46,6 +46,7 @@ TEST_F(Tables, FilesAsPeopleSaveThemReadLikeTheCleanOne) {
            "area\ttown\tprice\n1 200,5\tKöln\t10\n80\tBonn\t20\n\u22123\tKöln\t30\n",
            "Price\nSold in May, 2024\n,,\nArea , Town , Price,,\n\"1,200.5\", Köln "
            ",$10,,\n\n80,Bonn,$20,,\n(3),Köln,$30,,\n,,\n",
+           "area,town,price\n1\u00a0200.5,Ko\u0308ln,10\n80,Bonn\u200b,20\n-3,Köln\u00a0,30\n",
            ",area,town,price\n0,1200.5,Köln,10\n1,8e1,Bonn,20\n2,-3.0,Köln,30\n",
            "\"area\n(m²)\",\"town\",\"price\"\n\"1200.5\",\"Köln\",\"10\"\n\"80\",\"Bonn\",\"20\"\n\"-3\",\"Köln\","
            "\"30\"\n",
@@ -87,7 +88,7 @@ TEST_F(Tables, WhatIsAmbiguousNeedsAnOption) {
   EXPECT_THAT(inputs(gaps, {{"missing", "drop"}}), ElementsAre(1, 5));
   EXPECT_THAT(inputs("zip,price\n01067,1\n50667,2\n", {{"text", "zip"}}), ElementsAre(1, 0, 0, 1));
 
-  for (const std::string other : {"KÖLN", "Köln.", "Ko\u0308ln"}) {
+  for (const std::string other : {"KÖLN", "Köln."}) {
     const std::string spellings = "town,price\nKöln,1\n" + other + ",2\n";
     EXPECT_THAT(problem(spellings),
                 HasSubstr("row 3, column 1 (town): '" + other + "' differs from an earlier 'Köln'"));
