@@ -55,6 +55,11 @@ void number_classes(Decoded& data, const std::vector<Label>& labels, const std::
   if (sorted.size() < 2) {
     throw ConfigError(pointer, "every row has the label {}, so there is nothing to learn", to_text(sorted.front()));
   }
+  if (sorted.size() > std::max<std::size_t>(20, labels.size() / 2)) {
+    throw ConfigError(pointer,
+                      "the {} rows have {} different targets, too many to be classes; `loss: mse` predicts numbers",
+                      labels.size(), sorted.size());
+  }
   data.shape.outputs = std::ssize(sorted);
   data.preprocessing["classes"] = sorted;
   data.classes.reserve(labels.size());

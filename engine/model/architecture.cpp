@@ -119,6 +119,7 @@ class LayerParser {
   }
 
   [[noreturn]] static void reject_type(const std::string& type, const std::string& pointer) {
+    if (type == "softmax") throw ConfigError(pointer, "leave out softmax: cross_entropy and predict apply it");
     std::vector<std::string> types = {"repeat"};
     for (const auto& entry : readers()) types.push_back(entry.first);
     const std::string hint = did_you_mean(type, types);

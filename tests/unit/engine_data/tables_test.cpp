@@ -108,6 +108,10 @@ TEST_F(Tables, LabelsKeepTheirForm) {
   EXPECT_EQ(classes("a,price\n1,low\n2,high\n"), R"(["high","low"])");
   EXPECT_EQ(classes("a,price\n1,10\n2,9.0\n"), "[9,10]");
   EXPECT_EQ(classes("a,price\n1,007\n2,12\n"), R"(["007","12"])");
+
+  std::string prices = "a,price\n";
+  for (int row = 0; row < 30; ++row) prices += fmt::format("1,{}\n", 1000 + row);
+  EXPECT_THAT(refusal(table(prices, {{"validation", 0.1}}), TargetKind::classes), HasSubstr("too many to be classes"));
 }
 
 TEST_F(Tables, NewRowsAreEncodedAsTheTrainingRowsWere) {
