@@ -74,6 +74,7 @@ WORKLOADS = [
     Workload("mlp-64-32", mlp(64, 32), 128, 49152),
     *(Workload("mlp-256-128", mlp(256, 128), size, 24576) for size in (32, 128, 512)),
     *(Workload("mlp-1024-1024", mlp(1024, 1024), size, 6144) for size in (32, 128, 512)),
+    Workload("cnn-8-16", cnn(8, 16), 128, 8192),
     Workload("cnn-16-32", cnn(16, 32), 128, 4096),
     *(Workload("cnn-32-64", cnn(32, 64), size, 2048) for size in (32, 128, 512)),
     Workload("cnn-64-128", cnn(64, 128), 128, 1024),

@@ -56,12 +56,12 @@ void vectorized(const Body& body) {
   if constexpr (vectors == Vectors::baseline) body();
 }
 
-// Calls body(best_vectors()), as a constant.
+// Calls body(vectors), as a constant.
 template <typename Body>
-auto with_best_vectors(const Body& body) {
+auto with_vectors(Vectors vectors, const Body& body) {
 #ifdef __x86_64__
-  if (best_vectors() == Vectors::avx512) return body(std::integral_constant<Vectors, Vectors::avx512>());
-  if (best_vectors() == Vectors::avx2) return body(std::integral_constant<Vectors, Vectors::avx2>());
+  if (vectors == Vectors::avx512) return body(std::integral_constant<Vectors, Vectors::avx512>());
+  if (vectors == Vectors::avx2) return body(std::integral_constant<Vectors, Vectors::avx2>());
 #endif
   return body(std::integral_constant<Vectors, Vectors::baseline>());
 }
@@ -81,7 +81,7 @@ class Partition {
   // Calls body(part, begin, end) for each part.
   template <typename Body>
   void run(const Body& body) const {
-    with_best_vectors([&](auto vectors) { run_with<vectors>(body); });
+    with_vectors(best_vectors(), [&](auto vectors) { run_with<vectors>(body); });
   }
 
   template <Vectors vectors, typename Body>

@@ -154,19 +154,26 @@ class ThinConv {
   Scratch& scratch_;
 };
 
+// The widest that the filters fill.
+Vectors thin_vectors(const Conv& op) {
+  const Index filters = op.output.channels;
+  return std::min(best_vectors(), filters >= 16 ? Vectors::avx512 : filters >= 8 ? Vectors::avx2 : Vectors::baseline);
+}
+
 }  // namespace
 
 bool is_thin(const Conv& op) {
-  return op.input.channels <= 4 && op.output.channels >= lane_count(best_vectors()) && op.output.width >= thin_block;
+  return op.input.channels <= 4 && op.output.channels >= lane_count(thin_vectors(op)) && op.output.width >= thin_block;
 }
 
 Kernel plan_thin(const Conv& op, Scratch& scratch) {
-  return with_best_vectors(
-      [&](auto vectors) -> Kernel { return [conv = ThinConv<vectors>(op, scratch)] { conv.forward(); }; });
+  return with_vectors(thin_vectors(op), [&](auto vectors) -> Kernel {
+    return [conv = ThinConv<vectors>(op, scratch)] { conv.forward(); };
+  });
 }
 
 Kernel plan_thin(const ConvBackward& op, Scratch& scratch) {
-  return with_best_vectors([&](auto vectors) -> Kernel {
+  return with_vectors(thin_vectors(op.forward), [&](auto vectors) -> Kernel {
     return [op, conv = ThinConv<vectors>(op.forward, scratch)] { conv.backward(op); };
   });
 }

@@ -245,7 +245,7 @@ class Convolution {
 
 template <typename Body>
 Kernel with_convolution(const Conv& op, Scratch& scratch, const Body& body) {
-  return with_best_vectors([&](auto vectors) {
+  return with_vectors(best_vectors(), [&](auto vectors) {
     return op.window.size == 3 ? body(Convolution<3, vectors>(op, scratch))
                                : body(Convolution<5, vectors>(op, scratch));
   });
