@@ -5,30 +5,20 @@
 #include <map>
 
 #include "scheduler/search/evolution.h"
+#include "scheduler/search/learning.h"
 #include "scheduler/search/ranking.h"
 
 namespace sweep {
 namespace {
 
-class CmaesSearch final : public Search {
+class CmaesSearch final : public LearningSearch {
  public:
-  explicit CmaesSearch(const Spec& spec) : spec_(spec), history_(spec) {}
+  explicit CmaesSearch(const Spec& spec) : LearningSearch(spec) {}
 
   void observe(const Observation& trial) override {
-    history_.observe(trial);
+    LearningSearch::observe(trial);
     stages_.erase(stages_.lower_bound(trial.id), stages_.end());
   }
-
-  std::optional<Json> suggest(TrialId id) override {
-    Random random(derive_seed(spec_.seed, id));
-    std::optional<Point> point = propose(catch_up(), random);
-    if (!point) point = history_.tried().draw_open(random());
-    if (!point) return std::nullopt;
-    return spec_.space.params(*point);
-  }
-
-  bool learns() const override { return true; }
-  std::optional<std::int64_t> size() const override { return spec_.space.size(); }
 
  private:
   struct Stage {
@@ -36,7 +26,8 @@ class CmaesSearch final : public Search {
     std::uint64_t generations = 0;
   };
 
-  std::optional<Point> propose(const Evolution& evolution, Random& random) {
+  std::optional<Point> propose(TrialId /*id*/, Random& random) override {
+    const Evolution& evolution = catch_up();
     constexpr int kDraws = 200;
     for (int draw = 0; draw < kDraws; ++draw) {
       Point point = evolution.sample(random, 1 + 0.02 * draw);
@@ -94,8 +85,6 @@ class CmaesSearch final : public Search {
     });
   }
 
-  const Spec& spec_;
-  History history_;
   std::map<TrialId, Stage> stages_;  // a cache, by the last trial that each has learned from
 };
 

@@ -45,7 +45,7 @@ void History::observe(const Observation& trial) {
 History::Entries History::results(std::size_t limit) const {
   if (results_.size() <= limit) return results_after(std::numeric_limits<TrialId>::min(), limit);
   std::set<TrialId> ids;
-  const auto take = [&](auto next, auto end, std::size_t total, auto id_of) {
+  const auto take = [&](auto next, const auto& end, std::size_t total, auto id_of) {
     for (; next != end && ids.size() < total; ++next) ids.insert(id_of(*next));
   };
   const auto first = [](const auto& pair) { return pair.first; };

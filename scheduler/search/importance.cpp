@@ -163,7 +163,7 @@ std::vector<Importance> parameter_importance(const Space& space, std::span<const
   }
   if (total == 0) return {};
   for (Importance& importance : shares) importance.share /= total;
-  std::ranges::stable_sort(shares, std::greater(), &Importance::share);
+  std::ranges::sort(shares, {}, [](const Importance& each) { return std::pair(-each.share, each.name); });
   return shares;
 }
 

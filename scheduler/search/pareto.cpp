@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "scheduler/spec/dominance.h"
 
@@ -13,7 +14,8 @@ std::vector<std::size_t> pareto_front(const std::vector<std::vector<double>>& lo
     const bool has_nan = std::ranges::any_of(losses[i], [](double loss) { return std::isnan(loss); });
     if (!losses[i].empty() && !has_nan) order.push_back(i);
   }
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) { return losses[a] < losses[b]; });
+  std::ranges::sort(order,
+                    [&](std::size_t a, std::size_t b) { return std::tie(losses[a], a) < std::tie(losses[b], b); });
 
   // In this order only an earlier row can dominate; with up to two objectives, the front's last row does if any does.
   std::vector<std::size_t> front;

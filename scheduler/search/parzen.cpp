@@ -43,7 +43,8 @@ Point Parzen::sample(Random& random) const {
   boost::random::normal_distribution<double> normal;
   Eigen::Index row = 0;
   for (double rest = uniform(random) * total_weight_; row < weights_.size(); ++row) {
-    if ((rest -= weights_[row]) < 0) break;
+    rest -= weights_[row];
+    if (rest < 0) break;
   }
   Point point(widths_.size());
   for (std::size_t d = 0; d < point.size(); ++d) {

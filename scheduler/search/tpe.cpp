@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "scheduler/search/learning.h"
 #include "scheduler/search/parzen.h"
 #include "scheduler/search/ranking.h"
 #include "scheduler/search/sobol.h"
@@ -59,33 +60,19 @@ Parzen::Widths kernel_widths(const Space& space, const History::Entries& elite, 
   return widths;
 }
 
-class TpeSearch final : public Search {
+class TpeSearch final : public LearningSearch {
  public:
-  explicit TpeSearch(const Spec& spec)
-      : spec_(spec), history_(spec), sequence_(spec.space.dimensions().size(), spec.seed) {}
-
-  void observe(const Observation& trial) override { history_.observe(trial); }
-
-  std::optional<Json> suggest(TrialId id) override {
-    Random random(derive_seed(spec_.seed, id));
-    std::optional<Point> point = propose(id, random);
-    if (!point) point = history_.tried().draw_open(random());
-    if (!point) return std::nullopt;
-    return spec_.space.params(*point);
-  }
-
-  bool learns() const override { return true; }
-  std::optional<std::int64_t> size() const override { return spec_.space.size(); }
+  explicit TpeSearch(const Spec& spec) : LearningSearch(spec), sequence_(spec.space.dimensions().size(), spec.seed) {}
 
  private:
-  std::optional<Point> propose(TrialId id, Random& random) {
+  std::optional<Point> propose(TrialId id, Random& random) override {
     const Space& space = spec_.space;
     History::Entries others = best_first(history_.results(kTpeResults), random());
     const std::size_t scored = std::ranges::count_if(others, [](const auto* entry) { return !entry->losses.empty(); });
     if (others.size() < kOpeningTrials || scored == 0) {
       Point point = sequence_.at(id - 1);
       space.snap(point);
-      return history_.tried().is_open(point) ? std::optional(point) : std::nullopt;
+      return point;
     }
 
     const auto result_count = static_cast<double>(others.size());
@@ -128,8 +115,6 @@ class TpeSearch final : public Search {
     return best;
   }
 
-  const Spec& spec_;
-  History history_;
   SobolSequence sequence_;
 };
 

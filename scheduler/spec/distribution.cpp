@@ -32,7 +32,7 @@ std::string choice_key(const Json& value) { return to_text(with_whole_numbers(va
 
 Distribution::Distribution(Shape shape, double a, double b) : shape_(shape), a_(a), b_(b), low_(a), high_(b) {}
 
-Distribution Distribution::constant(Json value) { return choice(std::vector<Json>(1, std::move(value))); }
+Distribution Distribution::constant(const Json& value) { return choice(std::vector<Json>(1, value)); }
 
 Distribution Distribution::choice(const std::vector<Json>& values, const std::vector<double>& weights) {
   Distribution result(Shape::choice, 0, 0);

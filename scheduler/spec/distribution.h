@@ -18,7 +18,7 @@ class Distribution {
   // More values than this cannot be told apart by a double in [0, 1].
   static constexpr double kMaxLevels = 1e15;
 
-  static Distribution constant(Json value);
+  static Distribution constant(const Json& value);
   // Equal values are merged, and those of no weight dropped. Numbers are sorted. No weights means equal ones.
   static Distribution choice(const std::vector<Json>& values, const std::vector<double>& weights = {});
   static Distribution uniform(double min, double max);

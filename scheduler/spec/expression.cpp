@@ -202,12 +202,11 @@ class ExpressionParser {
   }
 
   static Node number(std::string_view text) {
-    const char* end = text.data() + text.size();
     std::int64_t integer = 0;
-    const auto [stop, error] = std::from_chars(text.data(), end, integer);
-    if (stop == end && error == std::errc()) return literal(integer);
+    const auto [stop, error] = std::from_chars(text.begin(), text.end(), integer);
+    if (stop == text.end() && error == std::errc()) return literal(integer);
     double real = 0;
-    if (std::from_chars(text.data(), end, real).ec != std::errc()) {
+    if (std::from_chars(text.begin(), text.end(), real).ec != std::errc()) {
       throw ExpressionError(fmt::format("{} is out of range", text));
     }
     return literal(real);

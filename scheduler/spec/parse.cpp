@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <tuple>
 
 #include "scheduler/spec/read_command.h"
 #include "scheduler/spec/read_metrics.h"
@@ -140,7 +141,9 @@ Spec parse_spec(std::string_view text, const std::string& file_name, const Overr
     if (spec.name.empty()) spec.name = std::filesystem::path(file_name).stem();
 
     constexpr std::size_t kMostNotices = 20;
-    std::ranges::stable_sort(notices.items, {}, [](const auto& notice) { return notice.first.line; });
+    std::ranges::sort(notices.items, {}, [](const auto& notice) {
+      return std::tie(notice.first.line, notice.first.column, notice.second);
+    });
     for (const auto& [where, message] : notices.items) {
       if (spec.notices.size() == kMostNotices) {
         spec.notices.push_back(fmt::format("{}: and {} more", file_name, notices.items.size() - kMostNotices));

@@ -95,7 +95,8 @@ class YamlBuilder final : public YAML::EventHandler {
     if (++value_count_ > kMaxYamlValues) {
       throw Mistake(where, "the file has more than {} values, counting what its aliases repeat", kMaxYamlValues);
     }
-    if ((copied_bytes_ += bytes) > 4 * kMaxFileBytes) throw Mistake(where, "the file's aliases repeat too much text");
+    copied_bytes_ += bytes;
+    if (copied_bytes_ > 4 * kMaxFileBytes) throw Mistake(where, "the file's aliases repeat too much text");
   }
 
   // Counts a copy before it is made.

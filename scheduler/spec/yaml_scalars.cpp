@@ -52,7 +52,7 @@ MaybeValue yaml_number(std::string text) {
 Json scalar_with_notice(const YamlNode& node, Notices& notices) {
   const std::string digits = node.text.substr(node.text.find_first_of("+-") == 0 ? 1 : 0);
   if (node.value.is_number_float() && !std::isfinite(node.value.get<double>())) {
-    const std::string word = fmt::format("{}", node.value.get<double>());
+    std::string word = fmt::format("{}", node.value.get<double>());
     notices.add(node.where, "JSON has no {}: trials get the text '{}'", node.text, word);
     return word;
   }

@@ -112,6 +112,7 @@ class PbtRule final : public StoppingRule {
     if (ranking.size() >= quorum) return ranking;
     if (population_.size() < quorum || (ranking.size() > 1 && ranking[0].id == id)) return {};
     std::vector<Step> progress;
+    progress.reserve(population_.size());
     for (const TrialId member : population_) progress.push_back(steps_of(member));
     std::ranges::sort(progress, std::greater());
     const Step meeting = progress[quorum - 1] / rule_.interval * rule_.interval;

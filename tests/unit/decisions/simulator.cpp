@@ -90,12 +90,11 @@ void Simulator::advance(Trial& trial) {
 }
 
 void Simulator::obey(Trial& trial, const Verdict& verdict) {
-  using Action = Verdict::Action;
-  if (verdict.action == Action::go_on) return;
-  if (verdict.action == Action::complete) return settle(trial, State::completed, Standing::completed);
-  EXPECT_TRUE(options_.can_pause || verdict.action == Action::prune);
-  settle(trial, State::stopped, verdict.action == Action::wait ? Standing::waiting : Standing::pruned);
-  if (verdict.action == Action::replace) {
+  if (verdict.action == Verdict::Action::go_on) return;
+  if (verdict.action == Verdict::Action::complete) return settle(trial, State::completed, Standing::completed);
+  EXPECT_TRUE(options_.can_pause || verdict.action == Verdict::Action::prune);
+  settle(trial, State::stopped, verdict.action == Verdict::Action::wait ? Standing::waiting : Standing::pruned);
+  if (verdict.action == Verdict::Action::replace) {
     EXPECT_NE(verdict.donor, trial.id);
     add_trial(verdict.params, verdict.donor);
   }

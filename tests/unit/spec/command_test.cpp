@@ -110,7 +110,7 @@ TEST(Command, MistakesAreRefusedWithTheCure) {
       {"job: a/b", "W&B Launch"},
       {"", "does not say what to run"}};
   for (const auto& [rest, message] : cases) {
-    EXPECT_THAT(refusal("method: grid\nparameters: " + kThree + "\n" + rest), HasSubstr(message));
+    EXPECT_THAT(refusal(fmt::format("method: grid\nparameters: {}\n{}", kThree, rest)), HasSubstr(message));
   }
   EXPECT_THAT(parse(file_with(kThree, "command:\n- run\n-\n- --e=${ENTITY}")).notices,
               ElementsAre(HasSubstr("command[1] is empty"), HasSubstr("passed on as it is")));
