@@ -1,6 +1,7 @@
 """Times one suggestion of each search method beside Rustuna's and Optuna's, and prints a Markdown table.
 
 Each side gets a history of random trials and one untimed round, then plays rounds of ask and tell on one thread.
+Processor time is counted, so that other work on the machine matters less.
 """
 
 from __future__ import annotations
@@ -56,9 +57,9 @@ def time_peer(case: Case) -> float:
         return loss_of({name: trial.suggest_float(name, 0.0, 1.0) for name in NAMES})
 
     study.optimize(objective, n_trials=1)
-    start = time.perf_counter()
+    start = time.process_time()
     study.optimize(objective, n_trials=case.rounds)
-    return (time.perf_counter() - start) / case.rounds
+    return (time.process_time() - start) / case.rounds
 
 
 def time_ours(timer: Path, case: Case) -> float:

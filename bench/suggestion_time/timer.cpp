@@ -1,10 +1,11 @@
-// suggestion_timer METHOD PARAMETERS HISTORY ROUNDS: prints the mean seconds of a round, after HISTORY random trials.
+// suggestion_timer METHOD PARAMETERS HISTORY ROUNDS: prints the mean processor seconds of a round, after HISTORY
+// random trials.
 // A round is what one trial costs a search: a suggestion, and the observations that it is running and has ended.
 
 #include <fmt/core.h>
 
-#include <chrono>
 #include <cmath>
+#include <ctime>
 #include <span>
 #include <string>
 
@@ -43,9 +44,9 @@ Seconds time_of_a_round(const Spec& spec, TrialId history, TrialId rounds) {
     search->observe(finished(id, params));
   };
   play(history + 1);
-  const auto start = std::chrono::steady_clock::now();
+  const std::clock_t start = std::clock();
   for (TrialId round = 0; round < rounds; ++round) play(history + 2 + round);
-  return Seconds(std::chrono::steady_clock::now() - start) / rounds;
+  return Seconds(static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC) / rounds;
 }
 
 }  // namespace
