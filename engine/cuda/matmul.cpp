@@ -25,7 +25,8 @@ MatmulDescription describe_product(const Product& product) {
   auto description =
       create_owned<MatmulDescription>(planning_product, cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32F, CUDA_R_32F);
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
-    check(cublasLtMatmulDescSetAttribute(description.get(), attribute, &value, sizeof value), planning_product);
+    check(cublasLtMatmulDescSetAttribute(description.get(), attribute, static_cast<const void*>(&value), sizeof value),
+          planning_product);
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{product.right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});
   set(CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{product.left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N});

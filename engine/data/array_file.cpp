@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <boost/endian/conversion.hpp>
 #include <charconv>
 #include <cmath>

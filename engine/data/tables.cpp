@@ -124,8 +124,9 @@ std::vector<bool> find_number_columns(const TypedTable& table, const ChosenColum
   std::vector<bool> is_number;
   for (std::size_t column = 0; column < table.columns(); ++column) {
     const bool is_target = column >= chosen.inputs;
-    is_number.push_back(!chosen.declared_text[column] && table.holds_numbers(column) &&
-                        !(is_target && targets == TargetKind::classes && has_padded_labels(table, column)));
+    const bool is_label = is_target && targets == TargetKind::classes;
+    const bool stays_text = chosen.declared_text[column] || (is_label && has_padded_labels(table, column));
+    is_number.push_back(!stays_text && table.holds_numbers(column));
     if (is_target && targets == TargetKind::numbers && !is_number.back()) {
       throw table.mistake(0, column,
                           fmt::format("the column holds text such as '{}', but the loss needs numbers; `loss: "

@@ -72,7 +72,7 @@ def test_every_form_of_an_array_trains_the_same_model():
 @pytest.mark.parametrize(
     ("array", "words"),
     [
-        (np.where(IMAGES == IMAGES[7, 0, 0, 2], np.nan, 0), "is not a finite"),
+        (np.where(IMAGES == 7, np.nan, 0), "is not a finite"),
         (IMAGES.astype("U4"), "holds text, objects or records"),
         (IMAGES.astype(object), "holds text, objects or records"),
         (np.zeros(40, [("a", "f4")]), "holds text, objects or records"),
