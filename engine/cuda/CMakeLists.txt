@@ -18,8 +18,12 @@ if(NOT (SWEEP_CUDNN_INCLUDE AND SWEEP_CUDNN AND SWEEP_NCCL_INCLUDE AND SWEEP_NCC
   return()
 endif()
 
+include(CheckLanguage)
+set(ENV{CUDACXX} ${CUDAToolkit_NVCC_EXECUTABLE})
+check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)
-  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+  message(WARNING "No CUDA back end: ${CUDAToolkit_NVCC_EXECUTABLE} cannot compile here; g++ may be too new for it")
+  return()
 endif()
 if(NOT CMAKE_CUDA_ARCHITECTURES)
   # Ampere, Ada and Hopper run machine code. For other cards the driver compiles the PTX, once.
