@@ -39,6 +39,7 @@ Prediction predict_class(std::span<const float> logits, const Json& classes) {
 
 Prediction predict_numbers(std::span<const float> outputs, const Scaling& scaling) {
   std::vector<Json> values;
+  values.reserve(outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     values.push_back(significant_digits(scaling.target_offset[i] + scaling.target_unit * outputs[i]));
   }
