@@ -145,7 +145,8 @@ def test_a_build_without_cuda_leaves_the_gpus_alone(project, tmp_path):
 
 def test_a_pause_in_mid_epoch_changes_no_bit(project):
     random = np.random.default_rng(0)
-    np.savez(project.path / "rows.npz", x=random.standard_normal((20_000, 64), "f4"), y=random.integers(3, size=20_000))
+    rows = 250_000  # seconds of training, in which to catch the trial
+    np.savez(project.path / "rows.npz", x=random.integers(256, size=(rows, 64), dtype="u1"), y=np.arange(rows) % 3)
     engine = {
         "data": {"x": "rows.npz", "y": "rows.npz"},
         "model": [{"dense": 128}, "batch_norm", "relu", {"dropout": 0.2}, {"dense": 3}],
@@ -164,7 +165,7 @@ def test_a_pause_in_mid_epoch_changes_no_bit(project):
     wait_until(lambda: "paus" in running.output.lower(), "the pause")
     os.kill(pid, signal.SIGCONT)
     running.wait(status=3)
-    (paused,) = project.column("SELECT path FROM checkpoints ORDER BY step DESC LIMIT 1")
+    (paused,) = project.column("SELECT path FROM checkpoints WHERE is_mid_step")
     assert json.loads((project.dir / paused / "model.json").read_text())["progress"]["rows"] > 0
     project.sweep("resume")
 
