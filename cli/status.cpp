@@ -45,6 +45,21 @@ void print_insights(const Insights& insights) {
   }
 }
 
+void print_preload(const Json& preload) {
+  if (preload.is_null()) return;
+  const std::string modules = fmt::format("{}", fmt::join(preload.at("modules").get<std::vector<std::string>>(), ", "));
+  const std::string start = preload.at("start");
+  const std::string reason = preload.at("reason");
+  const std::string how = start == "forked"  ? fmt::format("are forked, with {} preloaded", modules)
+                          : start == "ahead" ? fmt::format("are not forked, but import {} ahead of time", modules)
+                                             : "are not forked";
+  print_line(fmt::format("Trials {}{}{}", how,
+                         reason.empty()      ? ""
+                         : start == "forked" ? "; "
+                                             : ": ",
+                         first_line(reason)));
+}
+
 }  // namespace
 
 int status_command(const Options& options) {
@@ -74,6 +89,7 @@ int status_command(const Options& options) {
                  {"seconds_left", time_left ? Json(time_left->count()) : Json()},
                  {"best", overview.leader ? Json{{"trial", overview.leader->second}, {"score", overview.leader->first}}
                                           : Json()},
+                 {"preload", store.setting("preload")},
                  {"running", Json::array()}});
     for (const TrialState state : kTrialStates) json["counts"][std::string(name_of(state))] = overview.count(state);
     for (const TrialRecord& trial : running)
@@ -88,6 +104,7 @@ int status_command(const Options& options) {
   print_line(fmt::format("{}{}{}", format_counts(overview),
                          overview.total() ? fmt::format(", of {}", *overview.total()) : "",
                          time_left ? fmt::format("; {} left", format_duration(*time_left)) : ""));
+  print_preload(store.setting("preload"));
   print_trials(is_running ? "Running" : "Interrupted", running, metric);
   print_trials("Best", leaders, metric);
   print_insights(insights);

@@ -4,22 +4,44 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "scheduler/progress.h"
+#include "scheduler/source_version_syntax.h"
 #include "store/layout.h"
 #include "trial_runner/cores.h"
+#include "trial_runner/preload_command.h"
 #include "trial_runner/processes.h"
 #include "trial_runner/python_client.h"
 #include "trial_runner/spawn.h"
 
 namespace sweep {
+namespace {
+
+constexpr std::uintmax_t kLargestScript = 1 << 20;
+
+// Spares every other script the start of a preloaded interpreter, which would find nothing to do.
+bool imports_heavy_library(const SourceVersion& source, const fs::path& workdir) {
+  for (const auto& [file, hash] : source.files()) {
+    std::error_code is_gone;
+    if (fs::file_size(workdir / file, is_gone) > kLargestScript || ::access((workdir / file).c_str(), R_OK) != 0)
+      continue;
+    for (const std::string& module : python_imports(read_file(workdir / file)).modules) {
+      if (std::ranges::count(kHeavyLibraries, module.substr(0, module.find('.'))) > 0) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 Launches::Launches(const Spec& spec, const Setup& setup, const Program& program, fs::path sweep_dir,
-                   std::string source_version)
+                   const SourceVersion& source)
     : spec_(spec),
       setup_(setup),
       program_(program),
       sweep_dir_(std::move(sweep_dir)),
-      source_version_(std::move(source_version)),
+      source_version_(source.hash()),
       host_(host_name()),
       client_path_(sweep_dir_ / layout::kPythonClient),
       defaults_{{"PYTHONUNBUFFERED", "1"},
@@ -27,6 +49,9 @@ Launches::Launches(const Spec& spec, const Setup& setup, const Program& program,
                 {"SWEEP_FILE_DIR", setup.file_dir},
                 {kMarkerVariable, process_marker(::getpid())}} {
   install_python_client(client_path_);
+  if (spec.preload && (!spec.preload->empty() || imports_heavy_library(source, setup.workdir))) {
+    preload_program_ = install_preload_program(client_path_);
+  }
   if (client_path_.find(':') != std::string::npos) {
     // PYTHONPATH has no way to quote its separator, which a folder named after the time of day would hold.
     client_folder_ = open_file(client_path_, O_PATH);
@@ -42,6 +67,8 @@ order::Configure Launches::configuration() const {
   };
   return {.sweep_dir = sweep_dir_,
           .workdir = setup_.workdir,
+          .preload = spec_.preload,
+          .preload_program = preload_program_,
           .has_private_workdir = spec_.workdir == Workdir::private_folder,
           .metric_names = scoring.names(),
           .loss_sign = scoring.sign(),

@@ -5,6 +5,7 @@
 
 #include "scheduler/placement/placer.h"
 #include "scheduler/program.h"
+#include "scheduler/source_version.h"
 #include "store/records.h"
 #include "trial_runner/messages.h"
 
@@ -14,7 +15,7 @@ namespace sweep {
 class Launches {
  public:
   Launches(const Spec& spec, const Setup& setup, const Program& program, fs::path sweep_dir,
-           std::string source_version);
+           const SourceVersion& source);
 
   order::Configure configuration() const;
   AttemptRecord attempt(TrialId id, int repeat, int number, const Placement& placement) const;
@@ -30,6 +31,7 @@ class Launches {
   std::string host_;
   Descriptor client_folder_;
   std::string client_path_;
+  std::string preload_program_;
   std::map<std::string, std::string> defaults_;  // the file's `env` overrides these
 };
 

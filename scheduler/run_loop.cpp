@@ -38,7 +38,7 @@ class RunLoop : public Host {
         display_(display),
         // On a network disk each commit waits for the server several times.
         commit_delay_(safe_journal_mode(store_.folder()) == JournalMode::write_ahead ? 0.05 : 0.5),
-        launches_(plan.spec, plan.setup, plan.program, store_.folder(), plan.source.hash()),
+        launches_(plan.spec, plan.setup, plan.program, store_.folder(), plan.source),
         scheduler_(plan.spec, store_, *this, plan.placer, launches_),
         signals_(loop_, pausing_signals(), [this](int signal) { on_signal(signal); }),
         control_(loop_, sweep.lock(),

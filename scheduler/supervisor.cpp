@@ -82,6 +82,7 @@ void Supervisor::handle(Event event) {
 
 void Supervisor::on(const event::Started& started) {
   attempt_.pid = started.pid;
+  if (!started.preload.is_null()) context_.ledger.store().put_setting("preload", started.preload);
   context_.ledger.store().put_attempt(attempt_);
 }
 

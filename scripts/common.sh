@@ -31,12 +31,14 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Makes .venv hold scripts/packages/python.txt.
+# install_python_packages [-all]: makes .venv hold scripts/packages/python.txt, or python-all.txt.
+# shellcheck disable=SC2120
 install_python_packages() {
-  cmp -s scripts/packages/python.txt .venv/installed.txt && return
+  local list=scripts/packages/python${1:-}.txt record=.venv/installed${1:-}.txt
+  cmp -s "$list" "$record" && return
   /usr/bin/python3 -m venv .venv
-  .venv/bin/pip install --quiet --no-compile -r scripts/packages/python.txt
-  cp scripts/packages/python.txt .venv/installed.txt
+  .venv/bin/pip install --quiet --no-compile -r "$list"
+  cp "$list" "$record"
 }
 
 # build CMAKE_OPTION...

@@ -1,6 +1,5 @@
 #include "trial_runner/attempt.h"
 
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -63,7 +62,6 @@ Attempt::Attempt(const Tools& tools, order::Launch launch)
     end();
     return;
   }
-  tools_.tell(event::Started{pid_}, false);
   if (launch_.time_left) time_limit_.set(Seconds(*launch_.time_left), [this] { terminate(Cause::timed_out); });
   const auto& stall_timeout = tools_.settings.stall_timeout;
   vitals_.emplace(
@@ -83,7 +81,7 @@ void Attempt::start() {
   launch_.env["SWEEP_CHANNEL"] = tools_.channel.address();
   // Loaded first, so that GPU memory which is in use already is not put down to this trial.
   if (!launch_.gpus.empty()) tools_.nvml();
-  pid_ = spawn({launch_.argv, launch_.env, folder, tools_.output.output_end(), tools_.output.errors_end()});
+  pid_ = tools_.launcher.start(launch_);
 }
 
 Json Attempt::on_hello(bool is_lead) {
@@ -206,19 +204,16 @@ void Attempt::kill_after(Seconds grace) {
 
 void Attempt::reap() {
   bool has_trial_just_exited = false;
-  int status = 0;
-  rusage usage{};
-  pid_t child = 0;
-  while ((child = ::wait4(-1, &status, WNOHANG, &usage)) > 0) {
-    ended_.peak_rss = std::max<std::int64_t>(ended_.peak_rss.value_or(0), usage.ru_maxrss * 1024);
-    if (child != pid_) continue;
+  while (const auto exit = tools_.launcher.next_exit()) {
+    const auto [child, status, peak_rss, is_trial] = *exit;
+    ended_.peak_rss = std::max(ended_.peak_rss.value_or(0), peak_rss);
+    if (!is_trial) continue;
     pid_ = 0;
     has_trial_just_exited = true;
     if (WIFEXITED(status)) ended_.exit_code = WEXITSTATUS(status);
     if (WIFSIGNALED(status)) ended_.signal = WTERMSIG(status);
   }
-  // A subreaper without children has no descendants at all.
-  if (child < 0) return end();
+  if (!tools_.launcher.has_processes()) return end();
   if (has_trial_just_exited) {
     next_signal_.set(is_terminating_ ? Seconds(0) : kLeftoverQuiet, [this] {
       signal_tree(SIGTERM);

@@ -7,6 +7,7 @@
 
 #include "support/events.h"
 #include "trial_runner/channel.h"
+#include "trial_runner/launcher.h"
 #include "trial_runner/messages.h"
 #include "trial_runner/output.h"
 #include "trial_runner/vitals.h"
@@ -14,7 +15,7 @@
 namespace sweep {
 
 // One process of a trial with all that it starts, from the launch until the last of them is gone. It lives in a keeper,
-// whose only children are this attempt's.
+// whose only children are this attempt's and a preloaded interpreter.
 class Attempt : TrialChannel::Handler {
  public:
   // What the keeper has for all its attempts.
@@ -23,6 +24,7 @@ class Attempt : TrialChannel::Handler {
     const order::Configure& settings;
     TrialChannel& channel;
     TrialOutput& output;
+    Launcher& launcher;
     std::function<Nvml&()> nvml;
     std::function<void(const Event& event, bool is_urgent)> tell;
   };

@@ -23,8 +23,7 @@ class Keeper {
  public:
   explicit Keeper(Descriptor link)
       : link_(loop_, std::move(link), [this] { receive_orders(); }),
-        children_(loop_, {SIGCHLD},
-                  [this](int /*signal*/) { with_attempt([](Attempt& attempt) { attempt.reap(); }); }) {}
+        children_(loop_, {SIGCHLD}, [this](int /*signal*/) { reap(); }) {}
 
   void run() { loop_.run(); }
 
@@ -34,6 +33,13 @@ class Keeper {
     std::string_view rest = orders_;
     while (auto order = take_order(rest)) std::visit([this](auto& kind) { obey(kind); }, *order);
     orders_.erase(0, orders_.size() - rest.size());
+  }
+
+  void reap() {
+    with_attempt([](Attempt& attempt) { attempt.reap(); });
+    // Between attempts only a preloaded interpreter can die.
+    while (!attempt_ && launcher_.has_interpreter() && launcher_.next_exit()) {
+    }
   }
 
   void obey(order::Configure& settings) { settings_ = std::move(settings); }
@@ -78,11 +84,14 @@ class Keeper {
   order::Configure settings_;
   TrialChannel channel_{loop_};
   TrialOutput output_{loop_};
+  Launcher launcher_{loop_, settings_, output_, [this](const event::Started& started) { tell(started, false); },
+                     [this] { reap(); }};
   std::optional<Nvml> nvml_;
   Attempt::Tools tools_{loop_,
                         settings_,
                         channel_,
                         output_,
+                        launcher_,
                         [this]() -> Nvml& { return nvml_ ? *nvml_ : nvml_.emplace(); },
                         [this](const Event& event, bool is_urgent) { tell(event, is_urgent); }};
   std::optional<Attempt> attempt_;

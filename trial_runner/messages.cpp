@@ -17,8 +17,8 @@ auto fields_of(Message& m) {
   if constexpr (std::is_same_v<Type, Watch>) {
     return std::tie(m.from_step, m.offers_from_step, m.offers_up_to_loss);
   } else if constexpr (std::is_same_v<Type, order::Configure>) {
-    return std::tie(m.sweep_dir, m.workdir, m.has_private_workdir, m.metric_names, m.loss_sign, m.metric_pattern,
-                    m.own_file_patterns, m.stall_timeout, m.save_interval);
+    return std::tie(m.sweep_dir, m.workdir, m.preload, m.preload_program, m.has_private_workdir, m.metric_names,
+                    m.loss_sign, m.metric_pattern, m.own_file_patterns, m.stall_timeout, m.save_interval);
   } else if constexpr (std::is_same_v<Type, order::Launch>) {
     return std::tie(m.trial, m.repeat, m.attempt, m.seed, m.params, m.argv, m.env, m.gpus, m.trial_dir, m.log, m.files,
                     m.step, m.restore_dir, m.time_left, m.watch);
@@ -31,7 +31,7 @@ auto fields_of(Message& m) {
   } else if constexpr (std::is_same_v<Type, order::Stop>) {
     return std::tie(m.at_once);
   } else if constexpr (std::is_same_v<Type, event::Started>) {
-    return std::tie(m.pid);
+    return std::tie(m.pid, m.preload);
   } else if constexpr (std::is_same_v<Type, event::Reported>) {
     return std::tie(m.metrics, m.can_save, m.is_save_due, m.awaits_answer);
   } else if constexpr (std::is_same_v<Type, event::Saved>) {

@@ -29,6 +29,8 @@ namespace order {
 struct Configure {
   std::string sweep_dir;
   std::string workdir;
+  std::optional<std::vector<std::string>> preload;  // as in Spec
+  std::string preload_program;                      // empty if there is nothing to preload
   bool has_private_workdir = false;
   std::vector<std::string> metric_names;  // the one that ends a step comes first
   double loss_sign = 1;
@@ -80,8 +82,10 @@ struct Stop {
 
 namespace event {
 
+// Sent again when a preloaded interpreter has forked the trial.
 struct Started {
   int pid = 0;
+  Json preload;  // how this keeper's trials start and why, if that is news
 };
 
 // The trial uses a client, so what it has printed was no report.

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <csignal>
@@ -17,6 +18,9 @@
 
 namespace sweep {
 namespace {
+
+pid_t bystander = 0;
+pid_t bystanders_trial = 0;
 
 std::vector<ProcessInfo> all_processes() {
   std::vector<ProcessInfo> processes;
@@ -81,8 +85,27 @@ std::optional<ProcessInfo> process_info(pid_t pid) {
 
 std::vector<ProcessInfo> descendants(const std::set<pid_t>& spared) {
   const pid_t self = ::getpid();
-  return trees_of(all_processes(),
-                  [&](const ProcessInfo& process) { return process.parent == self && !spared.contains(process.pid); });
+  return trees_of(all_processes(), [&](const ProcessInfo& process) {
+    if (process.pid == bystanders_trial && process.parent == bystander) return true;
+    return process.parent == self && process.pid != bystander && !spared.contains(process.pid);
+  });
+}
+
+Bystander::Bystander(pid_t pid, pid_t trial) {
+  bystander = pid;
+  bystanders_trial = trial;
+}
+
+Bystander::~Bystander() { bystander = bystanders_trial = 0; }
+
+bool has_child_besides(pid_t pid) {
+  const pid_t self = ::getpid();
+  // Far quicker than a look at every process, but a kernel can be built without it.
+  if (const std::string list = fmt::format("/proc/self/task/{}/children", self); ::access(list.c_str(), R_OK) == 0) {
+    return read_file(list) != fmt::format("{} ", pid);
+  }
+  return std::ranges::any_of(all_processes(),
+                             [&](const ProcessInfo& process) { return process.parent == self && process.pid != pid; });
 }
 
 void become_subreaper() {

@@ -26,8 +26,21 @@ struct ProcessInfo {
 
 std::optional<ProcessInfo> process_info(pid_t pid);
 
-// All that descend from this process, leaving out the trees of the children in `spared`.
+// All that descend from this process, leaving out a Bystander and the trees of the children in `spared`.
 std::vector<ProcessInfo> descendants(const std::set<pid_t>& spared = {});
+
+// Marks the one child that is no part of a trial. While this lives, `descendants` leaves out its tree, apart from the
+// tree of its child `trial`.
+class Bystander {
+ public:
+  explicit Bystander(pid_t pid, pid_t trial = 0);
+  Bystander(const Bystander&) = delete;
+  Bystander& operator=(const Bystander&) = delete;
+  ~Bystander();
+};
+
+// Children that have exited count until they are collected, so no process can slip through by forking.
+bool has_child_besides(pid_t pid);
 
 // Orphans below this process then become its children, so that none can leave its tree.
 void become_subreaper();

@@ -20,6 +20,7 @@ class SpawnSettings {
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, request.output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, request.errors, STDERR_FILENO);
+    if (request.link >= 0) posix_spawn_file_actions_adddup2(&actions, request.link, STDERR_FILENO + 1);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addchdir_np(&actions, request.folder.c_str());
 

@@ -23,6 +23,7 @@ struct SpawnRequest {
   const fs::path& folder;
   int output;
   int errors;
+  int link = -1;  // becomes descriptor 3
 };
 
 // Starts a program in a session of its own, with default signal handling and no input. Throws if it cannot.

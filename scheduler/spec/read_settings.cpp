@@ -1,5 +1,7 @@
 #include "scheduler/spec/read_settings.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -61,6 +63,20 @@ CheckpointRules read_checkpoints(const Field& field) {
   return rules;
 }
 
+std::optional<std::vector<std::string>> read_preload(const Field& field) {
+  if (field.is_word("off") || field.is_word("false")) return std::nullopt;
+  std::vector<std::string> modules;
+  if (field.is_word("auto")) return modules;
+  if (!field.node().is_list() || field.one_or_more().empty()) field.refuse("auto, off, or a list of modules");
+  for (const Field& item : field.one_or_more()) {
+    static const RE2 kModuleName(R"([\pL_][\pL\d_]*(\.[\pL_][\pL\d_]*)*)");
+    if (!RE2::FullMatch(item.text(), kModuleName))
+      item.refuse("a module's name as `import` takes it, such as torch.nn");
+    modules.push_back(item.text());
+  }
+  return modules;
+}
+
 // Keys that the format reserves, of which only the plain behaviour exists.
 void check_reserved_keys(const Field& file, Notices& notices) {
   if (const auto executor = file.find("executor")) {
@@ -73,11 +89,6 @@ void check_reserved_keys(const Field& file, Notices& notices) {
   if (const auto pause = file.find("pause"); pause && pause->one_of({"checkpoint", "suspend"}) != 0) {
     refuse_unsupported(*pause, "'pause: suspend'", "a paused trial saves a checkpoint and exits");
   }
-  if (const auto preload = file.find("preload")) {
-    if (preload->node().is_list())
-      refuse_unsupported(*preload, "a 'preload' list", "each trial starts a fresh interpreter");
-    if (!preload->is_word("false")) preload->one_of({"auto", "off"});
-  }
   if (const auto scheduler = file.find("scheduler")) {
     notices.add(scheduler->node().key_where, "'scheduler' is for W&B, and is ignored");
   }
@@ -87,6 +98,7 @@ void check_reserved_keys(const Field& file, Notices& notices) {
 
 void read_settings(const Field& file, Spec& spec, Notices& notices) {
   if (const auto field = file.find("resources")) spec.resources = read_resources(*field);
+  if (const auto field = file.find("preload")) spec.preload = read_preload(*field);
   if (const auto field = file.find("parallel")) spec.parallel = field->count(1);
   if (const auto field = file.find("checkpoints")) spec.checkpoints = read_checkpoints(*field);
   if (const auto field = file.find("retries")) spec.retries = field->count(0);

@@ -109,6 +109,7 @@ struct Spec {
   Seconds pause_timeout{600};
   Workdir workdir = Workdir::shared;
   std::map<std::string, std::string> env;
+  std::optional<std::vector<std::string>> preload{std::in_place};  // unset: off; empty: auto
 
   std::vector<std::string> notices;           // things to tell the user that are not mistakes
   std::map<std::string, Location> locations;  // by JSON pointer, such as "/engine/model/2", for later messages

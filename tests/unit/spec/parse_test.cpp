@@ -108,7 +108,8 @@ TEST(Parse, MistakesAreRefusedWithTheCure) {
       {"resources: {gpus: auto}", "not supported"},
       {"executor: {type: slurm, partition: a}", "not supported"},
       {"pause: suspend", "not supported"},
-      {"preload: [torch]", "not supported"}};
+      {"preload: torch", "auto, off, or a list of modules"},
+      {"preload: [scikit-learn]", "a module's name"}};
   for (const auto& [keys, message] : cases) EXPECT_THAT(refusal(file_with(kOne, keys)), HasSubstr(message));
   EXPECT_THAT(refusal(file_with(kOne, "", "bayesian")), HasSubstr("did you mean 'bayes'?"));
   EXPECT_THAT(refusal(file_with(kOne, "", "tpe")), HasSubstr("needs a 'metric'"));
