@@ -57,6 +57,11 @@ int average_repeats(Ledger::Trial& trial, double sign) {
   return static_cast<int>(scores.size());
 }
 
+void tell_step(StoppingRule& rule, TrialId id, const Scoring& scoring, const std::vector<double>& values) {
+  rule.step_reported(id, scoring.losses(values));
+  if (scoring.breaks_limit(values)) rule.limit_broken(id);
+}
+
 }  // namespace
 
 Observation observation_of(const TrialRecord& trial, const Scoring& scoring) {
@@ -125,7 +130,7 @@ Progress Ledger::replay(TrainingId id, bool tells_rule, std::optional<std::set<S
   Progress progress(scoring_, std::move(scored_steps));
   store_.each_report(id.trial, id.repeat, [&](const Metrics& metrics) {
     if (progress.add(metrics) && tells_rule && is_judged(id)) {
-      rule_->step_reported(id.trial, scoring_.losses(progress.latest()));
+      tell_step(*rule_, id.trial, scoring_, progress.latest());
     }
   });
   return progress;
@@ -216,7 +221,7 @@ bool Ledger::report(TrainingId id, const Metrics& metrics) {
   const Step step_in_progress = progress.steps() + 1;
   const bool is_step = progress.add(metrics);
   store_.add_report(id.trial, id.repeat, progress.reports(), step_in_progress, metrics);
-  if (is_step && is_judged(id)) rule_->step_reported(id.trial, scoring_.losses(progress.latest()));
+  if (is_step && is_judged(id)) tell_step(*rule_, id.trial, scoring_, progress.latest());
   unwritten_.insert(id.trial);
   return is_step;
 }

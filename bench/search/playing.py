@@ -36,9 +36,10 @@ def play(player: Path, task: Task, trainings: int, seeds: Iterable[int], **setti
             return json.loads(process.stdout.readline())
 
         def play_seed(seed: int) -> Vector:
-            file = {"program": "none", "metric": {"name": "loss"}, "parameters": task.parameters, "seed": seed}
+            # A table's regret is that of the last epoch.
+            metric = {"name": "loss", "summary": "last"}
+            file = {"program": "none", "metric": metric, "parameters": task.parameters, "seed": seed, **settings}
             results = {}
-            file = {"method": "bayes", "parallel": 1, **file, **settings}
             # Without early stopping, a sweep's cost is the number of trials that it starts.
             is_stopping = "early_terminate" in settings
             if not is_stopping:

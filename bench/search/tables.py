@@ -15,13 +15,14 @@ class Table:
         self.name = name
         self.family: str = about["family"]
         self.epochs: int = about.get("epochs", 1)
-        self.levels = {parameter["name"]: len(parameter["values"]) for parameter in about["parameters"]}
-        self.parameters = {
-            parameter["name"]: {"values": [f"choice{index}" for index in range(len(parameter["values"]))]}
-            if parameter["type"] == "categorical"
-            else {"min": 0, "max": len(parameter["values"]) - 1}
-            for parameter in about["parameters"]
-        }
+        self.parameters: Params = {}
+        self.positions: dict[str, dict[object, int]] = {}
+        for parameter in about["parameters"]:
+            # An ordinal parameter is searched as an index, as it was by Optuna.
+            is_choice = parameter["type"] == "categorical"
+            values = parameter["values"] if is_choice else range(len(parameter["values"]))
+            self.parameters[parameter["name"]] = {"values": values} if is_choice else {"min": 0, "max": len(values) - 1}
+            self.positions[parameter["name"]] = {value: position for position, value in enumerate(values)}
         # The losses are the last columns.
         self.curves = np.loadtxt(
             folder / f"{name}.csv.gz", delimiter=",", skiprows=1, usecols=range(-self.epochs, 0), ndmin=2
@@ -31,6 +32,6 @@ class Table:
     def train(self, params: Params, _seed: int, _trial: int) -> tuple[list[float], float]:
         """A configuration's loss after each epoch, and its regret at the last."""
         row = 0
-        for name, levels in self.levels.items():
-            row = row * levels + int(str(params[name]).removeprefix("choice"))
+        for name, positions in self.positions.items():
+            row = row * len(positions) + positions[params[name]]
         return self.curves[row].tolist(), float(self.regrets[row])

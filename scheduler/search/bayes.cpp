@@ -1,5 +1,7 @@
 #include "scheduler/search/bayes.h"
 
+#include <algorithm>
+
 #include "scheduler/search/bayes_climb.h"
 #include "scheduler/search/bayes_promise.h"
 #include "scheduler/search/history.h"
@@ -13,6 +15,19 @@ namespace {
 constexpr std::size_t kMostResults = 384;
 constexpr std::size_t kMostPending = 128;
 
+// The opening spreads a few trials over the space before the model takes over. Trials that were stopped early are
+// cheap and say less, so it takes three of them to stand for one.
+bool is_past_opening(const History::Entries& results, const History::Entries& pending) {
+  constexpr std::ptrdiff_t kOpeningTrials = 5;
+  const std::ptrdiff_t stopped = std::ranges::count_if(results, &History::Entry::is_stopped);
+  const std::ptrdiff_t ended = std::ssize(results) - stopped;
+  if (stopped > 0) return ended + stopped / 3 >= kOpeningTrials;
+  return ended >= 2 && ended + std::ssize(pending) >= kOpeningTrials;
+}
+
+// People choose a range around what they expect to work, so the opening keeps to its middle.
+constexpr double kOpeningSpan = 0.75;
+
 class BayesSearch final : public Search {
  public:
   explicit BayesSearch(const Spec& spec)
@@ -24,8 +39,9 @@ class BayesSearch final : public Search {
     Random random(derive_seed(spec_.seed, id));
     std::optional<Point> point;
     const History::Entries results = history_.results(kMostResults);
-    if (results.size() >= 5 && !spec_.space.dimensions().empty()) {
-      const Promise promise(spec_, results, history_.pending(kMostPending), random);
+    const History::Entries pending = history_.pending(kMostPending);
+    if (is_past_opening(results, pending) && !spec_.space.dimensions().empty()) {
+      const Promise promise(spec_, results, pending, random);
       point = climb(promise, spec_.space, history_.tried(), random);
     } else {
       point = opening_point(id);
@@ -43,7 +59,7 @@ class BayesSearch final : public Search {
     Point point = sequence_.at(id - 1);
     for (std::size_t d = 0; d < point.size(); ++d) {
       if (spec_.space.dimensions()[d].kind == Dimension::Kind::categorical) continue;
-      point[d] = 0.5 + (point[d] - 0.5) * (id == 1 ? 1 : 1);
+      point[d] = 0.5 + (point[d] - 0.5) * kOpeningSpan;
     }
     spec_.space.snap(point);
     return point;

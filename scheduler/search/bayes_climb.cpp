@@ -5,7 +5,6 @@
 #include <boost/random/uniform_01.hpp>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 namespace sweep {
 namespace {
@@ -23,31 +22,44 @@ class Climber {
       : promise_(promise), space_(space), tried_(tried), random_(random) {}
 
   std::optional<Point> run() {
-    std::vector<Point> points;
-    for (int i = 0; i < 96; ++i) points.push_back(space_.draw_any(random_()));
-    const std::vector<Point>& leaders = promise_.leaders();
-    for (int i = 0; i < 160; ++i) {
-      const double draw = uniform();
-      const auto rank = static_cast<std::size_t>(draw * draw * static_cast<double>(leaders.size()));
-      points.push_back(leaders.empty() ? space_.draw_any(random_()) : moved(leaders[rank]));
-    }
-    std::vector<Foothold> footholds = best_open(points, 4, Foothold().height);
+    std::vector<Point> points = starting_points();
+    std::vector<Foothold> footholds = best_open(points, kFootholds, Foothold().height);
     if (footholds.empty()) return std::nullopt;
 
+    // One batch tries most neighbours of a point in a finite space.
     const int patience = space_.is_finite() ? 1 : 3;
-    for (int round = 0; round < 8; ++round) {
-      if (round == 2) footholds.resize((footholds.size() + 1) / 2);
-      if (round == 4) footholds.resize(1);
+    for (int round = 1; round <= kRounds; ++round) {
       for (Foothold& foothold : footholds) {
         if (foothold.setbacks < patience) ascend(foothold);
       }
       std::ranges::stable_sort(footholds, std::greater(), &Foothold::height);
+      if (round % 2 == 0) footholds.resize((footholds.size() + 1) / 2);
     }
     return footholds.front().point;
   }
 
  private:
+  static constexpr std::size_t kRandomStarts = 4 * gp::kLanes;
+  static constexpr std::size_t kStartsNearLeaders = 4 * gp::kLanes;
+  static constexpr std::size_t kFootholds = 4;
+  static constexpr int kRounds = 10;
+  static constexpr std::size_t kMostMovesJoined = 12;
+  static constexpr double kLongestReach = 0.5;
+  static constexpr double kShortestReach = 0.002;
+  static constexpr double kChanceOfAnotherChange = 0.4;
+
   double uniform() { return boost::random::uniform_01<double>()(random_); }
+
+  std::vector<Point> starting_points() {
+    const std::vector<Point>& leaders = promise_.leaders();
+    std::vector<Point> points;
+    while (!leaders.empty() && points.size() < kStartsNearLeaders) {
+      const double draw = uniform();
+      points.push_back(moved(leaders[static_cast<std::size_t>(draw * draw * static_cast<double>(leaders.size()))]));
+    }
+    while (points.size() < kStartsNearLeaders + kRandomStarts) points.push_back(space_.draw_any(random_()));
+    return points;
+  }
 
   // The highest open points above `floor`, the highest first.
   std::vector<Foothold> best_open(std::vector<Point>& points, std::size_t limit, double floor) const {
@@ -60,7 +72,7 @@ class Climber {
     std::vector<Foothold> best;
     for (const std::size_t i : order) {
       if (best.size() == limit) break;
-      const bool is_repeat = !best.empty() && best.back().height == heights[i];
+      const bool is_repeat = !best.empty() && best.back().height == heights[i];  // as a rule, the same point again
       if (!is_repeat && tried_.is_open(points[i])) best.push_back({std::move(points[i]), heights[i]});
     }
     return best;
@@ -71,7 +83,7 @@ class Climber {
     std::vector<Point> points;
     points.reserve(gp::kLanes);
     for (std::size_t i = 0; i < gp::kLanes; ++i) points.push_back(moved(foothold.point));
-    std::vector<Foothold> better = best_open(points, 12, foothold.height);
+    std::vector<Foothold> better = best_open(points, kMostMovesJoined, foothold.height);
     if (better.empty()) {
       ++foothold.setbacks;
       return;
@@ -91,13 +103,13 @@ class Climber {
 
   // The point with one or a few of its active parameters changed.
   Point moved(Point point) {
-    const double reach = 0.5 * std::pow(0.02, uniform());
+    const double reach = kLongestReach * std::pow(kShortestReach / kLongestReach, uniform());
     do {
       std::size_t d = random_() % point.size();
       for (std::size_t skipped = 0; skipped < point.size() && std::isnan(point[d]); ++skipped)
         d = (d + 1) % point.size();
       point[d] = moved(d, point[d], reach);
-    } while (uniform() < 0.4);
+    } while (uniform() < kChanceOfAnotherChange);
     // A parameter that the move has made active may start anywhere.
     for (double& coordinate : point) {
       if (std::isnan(coordinate)) coordinate = uniform();

@@ -13,6 +13,20 @@ namespace {
 
 constexpr std::size_t kLeaderCount = 8;
 
+// Expected improvement is known to be too greedy, so the model's doubt is widened: further where a poor guess is
+// stopped early, and so costs little.
+constexpr double kBoldness = 1.15;
+constexpr double kBoldnessWithStopping = 1.5;
+// The sweep's result is the best loss reported, so a lucky one counts for something.
+constexpr double kShareOfNoise = 0.7;
+
+// Where losses fall towards a region that fails, the improvement expected inside it outweighs any plain chance of
+// failing. So the promise falls steeply once more than this share of the trials nearby fail.
+constexpr double kBearableFailures = 0.3;
+constexpr double kFailureAversion = 20;
+// Once the edge of such a region is found, nothing is left to gain on its safe side. Exploring then beats failing.
+constexpr double kLeastLogGain = -9;
+
 double normal_density(double z) { return std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2; }
 double normal_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
 
@@ -39,12 +53,12 @@ Promise::Promise(const Spec& spec, const History::Entries& results, const Histor
   std::vector<double> has_failed;
   for (const History::Entry* result : results) {
     (result->losses.empty() ? failed : scored).push_back(result);
-    has_failed.push_back(result->losses.empty() ? 1 : -1);
+    has_failed.push_back(2 * ((result->losses.empty() ? 1 : 0) - kBearableFailures));
   }
-  if (!failed.empty()) learn_hazard(results, has_failed, pending);
+  if (!failed.empty()) failures_ = hazard_of(results, has_failed, gp::Noise::large, pending);
   if (scored.empty()) return;
   for (std::size_t limit = 0; limit < spec.limits.size(); ++limit) {
-    learn_hazard(scored, limit_targets(scored, limit), pending);
+    limits_.push_back(hazard_of(scored, limit_targets(scored, limit), gp::Noise::unknown, pending));
   }
   learn_losses(scored, failed, pending, random);
 }
@@ -62,63 +76,54 @@ std::vector<gp::Input> Promise::inputs_of(const History::Entries& trials) const 
   return inputs;
 }
 
-void Promise::learn_hazard(const History::Entries& results, const std::vector<double>& targets,
-                           const History::Entries& pending) {
-  gp::Data data = data_of(results, targets);
-  const gp::Kernel kernel = gp::fit_kernel(data, inputs_.kinds());
+gp::Process Promise::hazard_of(const History::Entries& results, const std::vector<double>& targets, gp::Noise noise,
+                               const History::Entries& pending) const {
+  gp::Process hazard = gp::fit_values(data_of(results, targets), inputs_.kinds(), noise);
+  const double least = std::ranges::min(targets);
+  if (least <= 0 || pending.empty()) return hazard;
   // Until some trial is safe, the search follows the hazards alone, and must not send every worker to one point.
-  if (std::ranges::min(targets) > 0) {
-    for (gp::Input& input : inputs_of(pending)) data.add(std::move(input), std::ranges::min(targets));
-  }
-  hazards_.emplace_back(kernel, std::move(data));
+  gp::Data data = hazard.data();
+  for (gp::Input& input : inputs_of(pending)) data.add(std::move(input), least);
+  return {hazard.kernel(), std::move(data)};
 }
 
 void Promise::learn_losses(const History::Entries& scored, const History::Entries& failed,
                            const History::Entries& pending, Random& random) {
-  gp::Data data = data_of(scored, loss_targets(scored, random));
+  if (std::ranges::none_of(scored, &History::Entry::keeps_limits)) return;
+  losses_ = gp::fit_gaps(data_of(scored, loss_gaps(scored, random)), inputs_.kinds());
+  gp::Data data = losses_->data();
   std::vector<std::size_t> order(scored.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return data.values[i]; });
-  // Bad trials are often unstable ones, whose losses say less of their neighbours.
-  for (std::size_t rank = 0; rank < order.size(); ++rank) {
-    data.doubts[order[rank]] = 0 * std::pow(static_cast<double>(rank) / static_cast<double>(order.size()), 2);
-  }
   const double median = data.values[order[order.size() / 2]];
 
   std::erase_if(order, [&](std::size_t i) { return !scored[i]->keeps_limits(); });
-  if (order.empty()) return;
   for (const std::size_t i : order) {
     if (leaders_.size() < kLeaderCount) leaders_.push_back(scored[i]->point);
   }
   const auto own = std::ranges::find_if(order, [&](std::size_t i) { return scored[i]->id > 0; });
   best_ = data.values[own == order.end() ? order.front() : *own];
 
-  const gp::Kernel kernel = gp::fit_kernel(data, inputs_.kinds());
-  losses_.emplace(kernel, data);
-  if (0 > 0) {
-    double low = 1e9;
-    for (const auto& belief : losses_->predict(data.inputs)) low = std::min(low, belief.mean);
-    best_ += 0 * (low - best_);
-  }
-  if (failed.empty() && pending.empty()) return;
-
-  // A running trial is taken to end as predicted, which leaves little to gain beside it.
-  std::vector<gp::Input> inputs = inputs_of(pending);
-  std::vector<gp::Belief> beliefs = losses_->predict(inputs);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const double outcome = beliefs[i].mean + 0 * std::sqrt(beliefs[i].variance);
-    if (1 > 0) best_ = std::min(best_, outcome);
-    data.add(std::move(inputs[i]), outcome);
-  }
   // Where trials fail, the model would stay unsure, and so hopeful, for ever. A failure is taken as a poor loss, but
-  // as one that the scores around it overrule: it may have had nothing to do with the parameters.
-  inputs = inputs_of(failed);
-  beliefs = losses_->predict(inputs);
+  // no poorer than the scores around it allow: it may have had nothing to do with the parameters.
+  std::vector<gp::Input> inputs = inputs_of(failed);
+  std::vector<gp::Belief> beliefs = losses_->predict(inputs);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const double outcome = std::min(beliefs[i].mean + 2 * std::sqrt(beliefs[i].variance), median);
     data.add(std::move(inputs[i]), std::max(outcome, beliefs[i].mean));
   }
-  losses_.emplace(kernel, std::move(data));
+  if (!failed.empty()) losses_ = gp::Process(losses_->kernel(), data);
+  if (pending.empty()) return;
+
+  // A running trial is taken to end exactly as predicted, which leaves nothing to gain beside it, not even by luck.
+  inputs = inputs_of(pending);
+  beliefs = losses_->predict(inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    best_ = std::min(best_, beliefs[i].mean);
+    data.add(std::move(inputs[i]), beliefs[i].mean);
+  }
+  data.exact_count = pending.size();
+  losses_ = gp::Process(losses_->kernel(), std::move(data));
 }
 
 std::vector<double> Promise::of(std::span<const Point> points) const {
@@ -127,16 +132,25 @@ std::vector<double> Promise::of(std::span<const Point> points) const {
   for (const Point& point : points) inputs.push_back(inputs_.of_new_trial(point));
   std::vector<double> promises(points.size());
   if (losses_) {
+    const double luck = losses_->data().exact_count == 0 ? kShareOfNoise * losses_->kernel().noise : 0;
+    const double boldness = inputs_.has_stopped() ? kBoldnessWithStopping : kBoldness;
     const std::vector<gp::Belief> beliefs = losses_->predict(inputs);
     for (std::size_t i = 0; i < points.size(); ++i) {
-      const double spread = 1 * std::sqrt(beliefs[i].variance + 1 * losses_->kernel().noise);
-      promises[i] = std::log(spread) + log_expected_gain((best_ - beliefs[i].mean) / spread);
+      const double spread = boldness * std::sqrt(beliefs[i].variance + luck);
+      const double log_gain = log_expected_gain((best_ - beliefs[i].mean) / spread);
+      promises[i] = std::log(spread) + (failures_ ? std::max(log_gain, kLeastLogGain) : log_gain);
     }
   }
-  for (const gp::Process& hazard : hazards_) {
-    const std::vector<gp::Belief> beliefs = hazard.predict(inputs);
+  if (failures_) {
+    const std::vector<gp::Belief> beliefs = failures_->predict(inputs);
     for (std::size_t i = 0; i < points.size(); ++i) {
-      promises[i] += log_chance_below(-beliefs[i].mean / std::sqrt(beliefs[i].variance + hazard.kernel().noise));
+      promises[i] -= beliefs[i].mean + kFailureAversion * std::max(beliefs[i].mean, 0.0);
+    }
+  }
+  for (const gp::Process& limit : limits_) {
+    const std::vector<gp::Belief> beliefs = limit.predict(inputs);
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      promises[i] += log_chance_below(-beliefs[i].mean / std::sqrt(beliefs[i].variance + limit.kernel().noise));
     }
   }
   return promises;

@@ -28,14 +28,15 @@ class Promise {
   gp::Data data_of(const History::Entries& results, const std::vector<double>& targets) const;
   void learn_losses(const History::Entries& scored, const History::Entries& failed, const History::Entries& pending,
                     Random& random);
-  void learn_hazard(const History::Entries& results, const std::vector<double>& targets,
-                    const History::Entries& pending);
+  gp::Process hazard_of(const History::Entries& results, const std::vector<double>& targets, gp::Noise noise,
+                        const History::Entries& pending) const;
   std::vector<gp::Input> inputs_of(const History::Entries& trials) const;
 
   ModelInputs inputs_;
   std::optional<gp::Process> losses_;  // none until a trial has a score and keeps the limits
   double best_ = 0;
-  std::vector<gp::Process> hazards_;  // each is positive where trials fail, or break one limit
+  std::optional<gp::Process> failures_;  // positive where too many trials fail; none until one has
+  std::vector<gp::Process> limits_;      // each is positive where its limit is broken
   std::vector<Point> leaders_;
 };
 

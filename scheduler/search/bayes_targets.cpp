@@ -9,7 +9,7 @@ namespace sweep {
 namespace {
 
 // Keeps differences and ratios of whatever a trial reports finite.
-constexpr double kVast = 1e150;
+constexpr double kVast = 1e140;
 
 // Each value's distance from the least, in units of the distance of the one at `quantile`, or of the first that
 // differs from the least.
@@ -19,7 +19,7 @@ std::vector<double> gaps_from_best(std::vector<double> values, double quantile) 
   std::ranges::sort(sorted);
   const double least = sorted.front();
   const auto next = std::ranges::upper_bound(sorted, least);
-  const auto rank = static_cast<std::size_t>(std::min(quantile * static_cast<double>(sorted.size()), 1.0 * 1000));
+  const auto rank = static_cast<std::size_t>(quantile * static_cast<double>(sorted.size()));
   const double unit = next == sorted.end() ? 1 : std::max(*next, sorted[rank]) - least;
   for (double& value : values) value = std::min((value - least) / unit, kVast);
   return values;
@@ -56,24 +56,16 @@ void scale_to_unit(std::vector<double>& values) {
 
 }  // namespace
 
-std::vector<double> loss_targets(const History::Entries& results, Random& random) {
+std::vector<double> loss_gaps(const History::Entries& results, Random& random) {
   const bool is_single = results.front()->losses.size() == 1;
-  std::vector<double> targets =
-      gaps_from_best(is_single ? losses_by(results, 0) : joined_losses(results, random), 0.25);
-  // The logarithm keeps the differences among good trials, and stops a diverged one from drowning them.
-  for (double& target : targets) target = std::log1p(target / 1);
-  const double mean = std::accumulate(targets.begin(), targets.end(), 0.0) / static_cast<double>(targets.size());
-  for (double& target : targets) target -= mean;
-  scale_to_unit(targets);
-  for (double& target : targets) target -= 0;
-  return targets;
+  return gaps_from_best(is_single ? losses_by(results, 0) : joined_losses(results, random), 0.33);
 }
 
 std::vector<double> limit_targets(const History::Entries& results, std::size_t limit) {
   std::vector<double> targets;
   std::vector<double> sizes;
   for (const History::Entry* result : results) {
-    const double excess = limit < result->excess.size() ? result->excess[limit] : 0;
+    const double excess = result->excess.at(limit);
     targets.push_back(std::isnan(excess) ? kVast : std::clamp(excess, -kVast, kVast));
     sizes.push_back(std::abs(targets.back()));
   }

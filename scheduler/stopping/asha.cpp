@@ -2,51 +2,50 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <ranges>
 #include <set>
 #include <unordered_map>
 
 #include "scheduler/stopping/asha_rung.h"
+#include "scheduler/stopping/asha_trust.h"
+#include "scheduler/stopping/curve.h"
+#include "support/random.h"
 
 namespace sweep {
 namespace {
 
-class Asha final : public StoppingRule {
+class AshaRule final : public StoppingRule {
  public:
-  explicit Asha(const Spec& spec)
+  explicit AshaRule(const Spec& spec)
       : metrics_(spec.metrics),
         max_iter_(spec.early_terminate->max_iter.value_or(kEndless)),
-        share_(1 / spec.early_terminate->eta),
+        finish_(max_iter_, metrics_.size(), spec.early_terminate->eta),
         contenders_(metrics_.size()) {
     const double eta = spec.early_terminate->eta;
-    for (auto step = static_cast<double>(spec.early_terminate->min_iter.value_or(1));
-         std::round(step) < static_cast<double>(max_iter_) && rungs_.size() < kMaxRungs;
-         step = std::max(step * eta, step + 1)) {
-      rungs_.emplace_back(std::llround(step), metrics_.size());
+    auto step = static_cast<double>(spec.early_terminate->min_iter.value_or(1));
+    while (std::round(step) < static_cast<double>(max_iter_) && rungs_.size() < kMostRungs) {
+      rungs_.emplace_back(std::llround(step), metrics_.size(), eta);
+      step = std::max(step * eta, step + 1);
     }
   }
 
-  void trial_added(TrialId id, const Json& /*params*/) override { trials_.emplace(id, Trial()); }
+  void trial_added(TrialId id, const Json& /*params*/) override { trials_.emplace(id, Curve(metrics_.size())); }
 
   void step_reported(TrialId id, std::span<const double> losses) override {
+    amend(id, [&](Trial& trial) { trial.curve.append(losses); });
+  }
+
+  void limit_broken(TrialId id) override {
     amend(id, [&](Trial& trial) {
-      Report report{.scores = Rung::Losses(metrics_.size(), kInfinity)};
-      for (std::size_t k = 0; k < metrics_.size(); ++k) {
-        if (metrics_[k].summary == Summary::best && !trial.curve.empty())
-          report.scores[k] = trial.curve.back().scores[k];
-        if (std::isfinite(losses[k])) {
-          report.scores[k] = std::min(report.scores[k], losses[k]);
-        } else if (k == 0 || std::isinf(report.scores[k])) {
-          report.has_diverged = true;
-        }
-      }
-      trial.curve.push_back(std::move(report));
+      trial.breaches.push_back(trial.curve.steps());
+      leave_rungs_after(trial.curve.steps() - 1, id, trial);
     });
   }
 
   void trial_rewound(TrialId id, Step step) override {
-    amend(id, [&](Trial& trial) { trial.curve.resize(std::min(step, trial.steps())); });
+    amend(id, [&](Trial& trial) {
+      trial.curve.rewind(step);
+      trial.breaches.erase(std::ranges::upper_bound(trial.breaches, step), trial.breaches.end());
+    });
   }
 
   void standing_changed(TrialId id, Standing standing) override {
@@ -55,94 +54,152 @@ class Asha final : public StoppingRule {
 
   Verdict judge(TrialId id, bool can_pause) const override {
     const Trial& trial = trials_.at(id);
-    if (trial.steps() >= max_iter_) return {.action = Verdict::Action::complete};
+    if (trial.curve.steps() >= max_iter_) return {.action = Verdict::Action::complete};
     if (trial.rungs_reached == 0) return {};
     const Rung& rung = rungs_[trial.rungs_reached - 1];
-    if (rung.step() != trial.steps() || rung.passes(id, share_)) return {};
+    if (rung.step() != trial.curve.steps() || rung.passes(id)) return {};
+    // The first trial at a rung waits for a rival, if it can. Pruning it would lose the leader.
+    const bool is_spared = (!can_pause && rung.trials().size() == 1) || is_exempt(id);
+    if (is_spared && !has_diverged(trial.curve, rung.step())) return {};
     return {.action = can_pause ? Verdict::Action::wait : Verdict::Action::prune};
   }
 
   std::optional<TrialId> next_promotion(bool is_closing) const override {
-    for (std::size_t index = rungs_.size(); index-- > 0;) {
-      if (const std::optional<TrialId> id = rungs_[index].best_waiting_that_passes(share_)) return id;
+    for (auto rung = rungs_.rbegin(); rung != rungs_.rend(); ++rung) {
+      if (const std::optional<TrialId> id = rung->waiting_that_passes()) return id;
     }
+    if (!lottery_.empty() && is_exempt(lottery_.begin()->second)) return lottery_.begin()->second;
     if (!is_closing) return std::nullopt;
-    for (const auto& contenders : contenders_) {
+    for (const std::set<Contender>& contenders : contenders_) {
       if (!contenders.empty() && contenders.begin()->is_waiting) return contenders.begin()->id;
     }
     return std::nullopt;
   }
 
   std::optional<TrialId> least_promising() const override {
+    std::optional<TrialId> leader;
     for (const Rung& rung : rungs_) {
-      if (const std::optional<TrialId> id = rung.worst_waiting()) return id;
+      const std::optional<TrialId> id = rung.worst_waiting();
+      if (!id) continue;
+      if (contenders_.front().empty() || contenders_.front().begin()->id != *id) return id;
+      leader = id;
     }
-    return std::nullopt;
+    return leader;
   }
 
  private:
-  static constexpr double kInfinity = std::numeric_limits<double>::infinity();
   static constexpr Step kEndless = Step{1} << 50;
-  static constexpr std::size_t kMaxRungs = 1000;
+  static constexpr std::size_t kMostRungs = 1000;
+  // Ranks are checked over this many times the steps: from one rung to the next, even misleading ones mostly hold.
+  static constexpr Step kHindsight = 8;
 
-  struct Report {
-    Rung::Losses scores;  // what the trial would score if it ended here
-    bool has_diverged = false;
-  };
   struct Trial {
-    std::vector<Report> curve;
+    explicit Trial(Curve empty) : curve(std::move(empty)) {}
+    Curve curve;
+    std::vector<Step> breaches;  // the steps that broke a limit, in order
     Standing standing = Standing::active;
     std::size_t rungs_reached = 0;
 
-    Step steps() const { return std::ssize(curve); }
+    bool breaks_limit_at(Step step) const { return std::ranges::binary_search(breaches, step); }
   };
   struct Contender {
+    bool breaks_limit;
     double score;
-    bool is_waiting;
+    bool is_waiting;  // of equal scores, one that has had its full training leads
     TrialId id;
     auto operator<=>(const Contender&) const = default;
   };
 
-  // Changes a trial, and keeps the rungs and the contenders in step with it.
+  static bool has_diverged(const Curve& curve, Step step) { return std::isinf(curve.at(step)[0]); }
+  static double ticket_of(TrialId id) { return static_cast<double>(derive_seed(1, id)) * 0x1p-64; }
+
+  // What the trial would score if it ended at `step`.
+  Rung::Losses scores_at(const Curve& curve, Step step) const {
+    Rung::Losses scores(curve.at(step).begin(), curve.at(step).end());
+    for (std::size_t k = 0; k < scores.size(); ++k) {
+      if (metrics_[k].summary == Summary::last) continue;
+      if (step == curve.steps()) {
+        scores[k] = curve.best()[k];
+      } else {
+        for (Step earlier = 1; earlier < step; ++earlier) scores[k] = std::min(scores[k], curve.at(earlier)[k]);
+      }
+    }
+    return scores;
+  }
+
+  // Changes a trial, and keeps everything that ranks it in step.
   template <typename Change>
   void amend(TrialId id, const Change& change) {
     Trial& trial = trials_.at(id);
     list(id, trial, false);
     change(trial);
-    const Step steps = trial.standing == Standing::dropped ? 0 : trial.steps();
-    std::size_t& reached = trial.rungs_reached;
-    while (reached > 0 && rungs_[reached - 1].step() > steps) rungs_[--reached].remove(id);
-    for (; reached < rungs_.size() && rungs_[reached].step() <= steps; ++reached) {
-      const Report& report = trial.curve[rungs_[reached].step() - 1];
-      rungs_[reached].add(id, report.has_diverged ? Rung::Losses(metrics_.size(), kInfinity) : report.scores);
+    const Step steps = trial.standing == Standing::dropped ? 0 : trial.curve.steps();
+    leave_rungs_after(steps, id, trial);
+    while (trial.rungs_reached < rungs_.size() && rungs_[trial.rungs_reached].step() <= steps) {
+      Rung& rung = rungs_[trial.rungs_reached++];
+      Rung::Result result{scores_at(trial.curve, rung.step()), trial.breaks_limit_at(rung.step())};
+      if (has_diverged(trial.curve, rung.step())) std::ranges::fill(result.losses, HUGE_VAL);
+      rung.add(id, std::move(result));
+      // The first rung is nobody's hindsight, and most trials get no further.
+      if (trial.rungs_reached > 1) exempt_share_.reset();
     }
     list(id, trial, true);
   }
 
+  void leave_rungs_after(Step step, TrialId id, Trial& trial) {
+    while (trial.rungs_reached > 0 && rungs_[trial.rungs_reached - 1].step() > step) {
+      rungs_[--trial.rungs_reached].remove(id);
+      exempt_share_.reset();
+    }
+  }
+
+  // Enters a waiting or completed trial in the lists of such trials, or takes it out.
   void list(TrialId id, const Trial& trial, bool is_listed) {
     const bool is_waiting = trial.standing == Standing::waiting;
-    if (is_waiting && trial.rungs_reached > 0) rungs_[trial.rungs_reached - 1].set_waiting(id, is_listed);
-    if (trial.curve.empty() || (!is_waiting && trial.standing != Standing::completed)) return;
-    for (std::size_t k = 0; k < contenders_.size(); ++k) {
-      const Contender contender{trial.curve.back().scores[k], is_waiting, id};
-      if (is_listed && std::isfinite(contender.score)) {
-        contenders_[k].insert(contender);
-      } else {
-        contenders_[k].erase(contender);
+    if (trial.curve.steps() == 0 || (!is_waiting && trial.standing != Standing::completed)) return;
+    const auto update = [&](auto& set, const auto& entry) {
+      is_listed ? void(set.insert(entry)) : void(set.erase(entry));
+    };
+    const Rung::Losses scores = scores_at(trial.curve, trial.curve.steps());
+    const bool breaks_limit = trial.breaks_limit_at(trial.curve.steps());
+    for (std::size_t k = 0; k < scores.size(); ++k) {
+      if (std::isfinite(scores[k])) update(contenders_[k], Contender{breaks_limit, scores[k], is_waiting, id});
+    }
+    if (!is_waiting) {
+      is_listed ? finish_.add(id, {scores, breaks_limit}) : finish_.remove(id);
+      exempt_share_.reset();
+    } else if (trial.rungs_reached > 0) {
+      rungs_[trial.rungs_reached - 1].set_waiting(id, is_listed);
+      if (!has_diverged(trial.curve, trial.curve.steps())) update(lottery_, std::pair(ticket_of(id), id));
+    }
+  }
+
+  bool is_exempt(TrialId id) const {
+    if (!exempt_share_) {
+      exempt_share_ = 0;
+      auto later = rungs_.begin();
+      for (const Rung& early : rungs_) {
+        if (early.trials().empty()) break;
+        while (later != rungs_.end() && later->step() < kHindsight * early.step()) ++later;
+        const bool is_reached = later != rungs_.end() && !later->trials().empty();
+        exempt_share_ = std::max(*exempt_share_, share_to_exempt(early, is_reached ? *later : finish_));
       }
     }
+    return ticket_of(id) < *exempt_share_;
   }
 
   const std::vector<Metric>& metrics_;
   Step max_iter_;
-  double share_;
   std::vector<Rung> rungs_;
+  Rung finish_;  // the completed trials, at their last steps
   std::unordered_map<TrialId, Trial> trials_;
-  std::vector<std::set<Contender>> contenders_;  // for each objective, the waiting and the completed trials
+  std::vector<std::set<Contender>> contenders_;   // for each objective, the waiting and the completed trials
+  std::set<std::pair<double, TrialId>> lottery_;  // the waiting trials that have not diverged, by ticket
+  mutable std::optional<double> exempt_share_;    // worked out when asked for
 };
 
 }  // namespace
 
-std::unique_ptr<StoppingRule> make_asha_rule(const Spec& spec) { return std::make_unique<Asha>(spec); }
+std::unique_ptr<StoppingRule> make_asha_rule(const Spec& spec) { return std::make_unique<AshaRule>(spec); }
 
 }  // namespace sweep

@@ -11,18 +11,15 @@ namespace {
 
 std::uint64_t lot_of(TrialId id) { return derive_seed(0, id); }
 
-bool has_diverged(const Rung::Losses& losses) {
-  return std::ranges::any_of(losses, [](double loss) { return std::isinf(loss); });
-}
-
 }  // namespace
 
 Rung::Place Rung::place_of(TrialId id, std::size_t objective) const {
-  return {trials_.at(id)[objective], lot_of(id), id};
+  const auto& [losses, breaks_limit] = trials_.at(id);
+  return {breaks_limit || std::isinf(losses[objective]), losses[objective], lot_of(id), id};
 }
 
-void Rung::add(TrialId id, const Losses& losses) {
-  trials_.emplace(id, losses);
+void Rung::add(TrialId id, Result result) {
+  trials_.emplace(id, std::move(result));
   for (std::size_t k = 0; k < ranked_.size(); ++k) ranked_[k].insert(place_of(id, k));
   offer_to_front(id);
 }
@@ -37,16 +34,16 @@ void Rung::remove(TrialId id) {
 }
 
 void Rung::offer_to_front(TrialId id) {
-  const Losses& losses = trials_.at(id);
-  if (losses.size() < 2 || has_diverged(losses)) return;
+  const Losses& losses = trials_.at(id).losses;
+  if (losses.size() < 2 || place_of(id, 0).is_ruled_out) return;
   // Of equal trials, the first stands for all.
   const auto covers = [](TrialId a_id, const Losses& a, TrialId b_id, const Losses& b) {
     return std::ranges::equal(a, b, std::less_equal()) && (a != b || a_id <= b_id);
   };
-  if (std::ranges::any_of(front_, [&](const auto& other) { return covers(other.first, *other.second, id, losses); }))
+  if (std::ranges::any_of(front_, [&](const auto& other) { return covers(other.first, other.second, id, losses); }))
     return;
-  std::erase_if(front_, [&](const auto& other) { return covers(id, losses, other.first, *other.second); });
-  front_.emplace(id, &losses);
+  std::erase_if(front_, [&](const auto& other) { return covers(id, losses, other.first, other.second); });
+  front_.emplace(id, losses);
 }
 
 void Rung::set_waiting(TrialId id, bool is_waiting) {
@@ -59,32 +56,29 @@ void Rung::set_waiting(TrialId id, bool is_waiting) {
   }
 }
 
-bool Rung::passes(TrialId id, double share) const {
-  if (has_diverged(trials_.at(id))) return false;
-  const double quota = share * static_cast<double>(trials_.size());
-  // The front holds the best by each objective, so the two kinds of passing overlap.
-  const double each = ranked_.size() == 1 ? quota : quota / static_cast<double>(ranked_.size() + 1);
+bool Rung::passes(TrialId id) const {
+  if (trials_.size() < 2) return false;
+  const auto count = static_cast<double>(trials_.size());
+  // The front counts as one more way to pass.
+  const auto ways = static_cast<double>(ranked_.size() == 1 ? 1 : ranked_.size() + 1);
   for (std::size_t k = 0; k < ranked_.size(); ++k) {
-    const std::size_t ahead = ranked_[k].find_rank(place_of(id, k));
-    if (ahead == 0 || static_cast<double>(ahead + 1) <= each + 1e-9) return true;
+    const Place place = place_of(id, k);
+    const auto rank = static_cast<double>(ranked_[k].find_rank(place) + 1);
+    if (std::isfinite(place.loss) && (rank == 1 || rank * eta_ * ways <= count)) return true;
   }
-  // A front that is larger than the quota is thinned by lot.
-  return front_.contains(id) && static_cast<double>(lot_of(id)) * 0x1p-64 * static_cast<double>(front_.size()) < quota;
+  // A front of more than 1/eta of the trials is thinned by lot.
+  const double lot = static_cast<double>(lot_of(id)) * 0x1p-64;
+  return front_.contains(id) && lot * static_cast<double>(front_.size()) * eta_ < count;
 }
 
-std::optional<TrialId> Rung::best_waiting_that_passes(double share) const {
-  for (const auto& [id, losses] : front_) {
-    if (waiting_.front().contains(place_of(id, 0)) && passes(id, share)) return id;
+std::optional<TrialId> Rung::waiting_that_passes() const {
+  for (const std::set<Place>& waiting : waiting_) {
+    if (!waiting.empty() && passes(waiting.begin()->id)) return waiting.begin()->id;
   }
-  for (std::size_t k = 0; k < waiting_.size(); ++k) {
-    if (const std::optional<TrialId> id = best_waiting(k); id && passes(*id, share)) return id;
+  for (const auto& [id, losses] : front_) {
+    if (is_waiting(id) && passes(id)) return id;
   }
   return std::nullopt;
-}
-
-std::optional<TrialId> Rung::best_waiting(std::size_t objective) const {
-  if (waiting_[objective].empty()) return std::nullopt;
-  return waiting_[objective].begin()->id;
 }
 
 std::optional<TrialId> Rung::worst_waiting() const {

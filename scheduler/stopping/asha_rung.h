@@ -16,27 +16,33 @@ namespace sweep {
 // The trials that have reached one step, ranked by their losses there.
 class Rung {
  public:
-  using Losses = std::vector<double>;  // one for each objective; infinite for a trial that has diverged, never NaN
+  using Losses = std::vector<double>;  // one for each objective; never NaN, and all infinite if the trial has diverged
 
-  Rung(Step step, std::size_t objective_count) : step_(step), ranked_(objective_count), waiting_(objective_count) {}
+  struct Result {
+    Losses losses;
+    bool breaks_limit = false;  // it then ranks below every trial that does not
+  };
+
+  Rung(Step step, std::size_t objective_count, double eta)
+      : step_(step), eta_(eta), ranked_(objective_count), waiting_(objective_count) {}
 
   Step step() const { return step_; }
-  const std::map<TrialId, Losses>& trials() const { return trials_; }
+  const std::map<TrialId, Result>& trials() const { return trials_; }
 
-  void add(TrialId id, const Losses& losses);
+  void add(TrialId id, Result result);
   void remove(TrialId id);
   void set_waiting(TrialId id, bool is_waiting);
 
-  // Whether the trial is among the best `share` of this rung. With several objectives, the share is divided among them
-  // and their Pareto front.
-  bool passes(TrialId id, double share) const;
-  std::optional<TrialId> best_waiting_that_passes(double share) const;
+  // Whether the trial is among the best 1/eta, or is the best of two or more. With several objectives, those on the
+  // Pareto front pass, and fewer by each objective alone.
+  bool passes(TrialId id) const;
 
-  std::optional<TrialId> best_waiting(std::size_t objective) const;
+  std::optional<TrialId> waiting_that_passes() const;
   std::optional<TrialId> worst_waiting() const;
 
  private:
   struct Place {
+    bool is_ruled_out;  // by a limit, or by a loss that is not finite
     double loss;
     std::uint64_t lot;  // breaks ties, which by id would keep every later trial waiting
     TrialId id;
@@ -46,13 +52,15 @@ class Rung {
       Place, boost::multi_index::indexed_by<boost::multi_index::ranked_unique<boost::multi_index::identity<Place>>>>;
 
   Place place_of(TrialId id, std::size_t objective) const;
+  bool is_waiting(TrialId id) const { return waiting_.front().contains(place_of(id, 0)); }
   void offer_to_front(TrialId id);
 
   Step step_;
-  std::map<TrialId, Losses> trials_;
+  double eta_;
+  std::map<TrialId, Result> trials_;
   std::vector<Ranking> ranked_;  // by objective
   std::vector<std::set<Place>> waiting_;
-  std::map<TrialId, const Losses*> front_;  // empty with one objective
+  std::map<TrialId, Losses> front_;  // empty with one objective
 };
 
 }  // namespace sweep

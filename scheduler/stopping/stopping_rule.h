@@ -45,6 +45,8 @@ class StoppingRule {
   virtual void trial_added(TrialId id, const Json& params) = 0;
   // The trial's next step. `losses` has one for each objective, lower is better, and any may be NaN or infinite.
   virtual void step_reported(TrialId id, std::span<const double> losses) = 0;
+  // The step just reported breaks one of Spec::limits.
+  virtual void limit_broken(TrialId /*id*/) {}
   // The trial goes back to a checkpoint: its steps after `step` never happened.
   virtual void trial_rewound(TrialId id, Step step) = 0;
   virtual void standing_changed(TrialId id, Standing standing) = 0;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "scheduler/search/gp/loops.h"
+
 namespace sweep::gp {
 namespace {
 

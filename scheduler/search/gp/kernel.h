@@ -13,17 +13,10 @@ namespace sweep::gp {
 // [0, 1], and the choices of a category are whole numbers.
 using Input = std::vector<double>;
 
-enum class InputKind {
-  range,
-  ladder,  // a range of separate values
-  category,
-  progress,  // of a training, from 0 to 1
-};
-
 // Up to kLanes inputs as the columns of a panel.
 Panel transpose(std::span<const Input> inputs);
 
-// The covariance of two points: a Matern term over all inputs, plus a term for each input alone, plus a constant.
+// The covariance of two points: a Matern-5/2 term over all inputs, plus a term for each input alone, plus a constant.
 struct Kernel {
   std::vector<double> relevance;  // of each input to the Matern term: the inverse square of its length scale
   std::vector<double> effect;     // the variance of each input's own term

@@ -4,18 +4,19 @@
 #include <numeric>
 #include <utility>
 
-#include "scheduler/search/gp/terms.h"
+#include "scheduler/search/gp/loops.h"
 
 namespace sweep::gp {
 namespace {
 
-// Adds the noise to the covariances, factorises them, and gives the weight of each observation in a prediction.
-std::vector<double> condition(const Kernel& kernel, const Data& data, Symmetric& covariances, Cholesky& factor) {
-  for (std::size_t i = 0; i < data.values.size(); ++i) {
-    covariances[i / kLanes][i][i % kLanes] += kernel.noise + data.doubts[i];
+// Adds the noise to the covariances, factorises them, and turns the values into their weights in a prediction.
+std::vector<double> condition(const Kernel& kernel, std::vector<double> weights, std::size_t exact_count,
+                              Symmetric& covariances, Cholesky& factor) {
+  const double jitter = kernel.noise / 1000;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    covariances[i / kLanes][i][i % kLanes] += i + exact_count < weights.size() ? kernel.noise : jitter;
   }
-  factor.factorise(covariances, kernel.noise);
-  std::vector<double> weights = data.values;
+  factor.factorise(covariances, jitter);
   factor.solve(weights);
   return weights;
 }
@@ -38,7 +39,6 @@ double total(const Lanes& lanes) { return std::reduce(lanes.begin(), lanes.end()
 SWEEP_VECTORISED void add_gradient(const Kernel& kernel, std::span<const Input> inputs, std::span<const double> weights,
                                    std::size_t first, const Panel& columns, Panel& inverse, const Panel& materns,
                                    Panel& slopes, Kernel& gradient) {
-  const double c = 8;
   const std::size_t rows = inverse.size();
   Lanes column_weights{};
   Lanes is_column{};
@@ -62,13 +62,13 @@ SWEEP_VECTORISED void add_gradient(const Kernel& kernel, std::span<const Input> 
   for (std::size_t d = 0; d < columns.size(); ++d) {
     Lanes by_relevance{};
     Lanes by_effect{};
-    const double mix = kernel.roughness[d];
+    const double roughness = kernel.roughness[d];
     for (std::size_t i = 0; i < rows; ++i) {
       const double value = inputs[i][d];
       for (std::size_t lane = 0; lane < kLanes; ++lane) {
-        const double gap = squared_gap(value, columns[d][lane], mix);
+        const double gap = squared_gap(value, columns[d][lane], roughness);
         by_relevance[lane] += slopes[i][lane] * gap;
-        by_effect[lane] += inverse[i][lane] * likeness(gap, c);
+        by_effect[lane] += inverse[i][lane] * likeness(gap);
       }
     }
     gradient.relevance[d] += kernel.relevance[d] * total(by_relevance);
@@ -78,10 +78,9 @@ SWEEP_VECTORISED void add_gradient(const Kernel& kernel, std::span<const Input> 
 
 }  // namespace
 
-void Data::add(Input input, double value, double doubt) {
+void Data::add(Input input, double value) {
   inputs.push_back(std::move(input));
   values.push_back(value);
-  doubts.push_back(doubt);
 }
 
 Process::Process(Kernel kernel, Data data) : kernel_(std::move(kernel)), data_(std::move(data)) {
@@ -89,7 +88,7 @@ Process::Process(Kernel kernel, Data data) : kernel_(std::move(kernel)), data_(s
   for (std::size_t p = 0; p < covariances.size(); ++p) {
     kernel_.covary(data_.inputs, transpose(std::span(data_.inputs).subspan(p * kLanes)), covariances[p]);
   }
-  weights_ = condition(kernel_, data_, covariances, factor_);
+  weights_ = condition(kernel_, data_.values, data_.exact_count, covariances, factor_);
 }
 
 std::vector<Belief> Process::predict(std::span<const Input> inputs) const {
@@ -109,26 +108,27 @@ std::vector<Belief> Process::predict(std::span<const Input> inputs) const {
   return beliefs;
 }
 
-Likelihood::Likelihood(const Data& data)
-    : data_(data), matrix_(make_symmetric(data.inputs.size())), materns_(matrix_), slopes_(matrix_) {
-  for (std::size_t p = 0; p < matrix_.size(); ++p)
-    columns_.push_back(transpose(std::span(data.inputs).subspan(p * kLanes)));
+Likelihood::Likelihood(std::span<const Input> inputs)
+    : inputs_(inputs), matrix_(make_symmetric(inputs.size())), materns_(matrix_), slopes_(matrix_) {
+  for (std::size_t p = 0; p < matrix_.size(); ++p) columns_.push_back(transpose(inputs.subspan(p * kLanes)));
 }
 
-double Likelihood::evaluate(const Kernel& kernel, Kernel& gradient) {
+Likelihood::Gradient Likelihood::at(const Kernel& kernel, const std::vector<double>& values) {
   for (std::size_t p = 0; p < matrix_.size(); ++p) {
-    kernel.covary(data_.inputs, columns_[p], matrix_[p], materns_[p], slopes_[p]);
+    kernel.covary(inputs_, columns_[p], matrix_[p], materns_[p], slopes_[p]);
   }
-  const std::vector<double> weights = condition(kernel, data_, matrix_, factor_);
+  const std::vector<double> weights = condition(kernel, values, 0, matrix_, factor_);
   factor_.invert(matrix_);
 
+  const double misfit = std::inner_product(weights.begin(), weights.end(), values.begin(), 0.0);
   const std::vector<double> zeros(kernel.relevance.size());
-  gradient = {.relevance = zeros, .effect = zeros, .signal = 0};
+  Gradient gradient{-(misfit + factor_.log_determinant()) / 2, {.relevance = zeros, .effect = zeros, .signal = 0}};
   for (std::size_t p = 0; p < matrix_.size(); ++p) {
-    add_gradient(kernel, data_.inputs, weights, p * kLanes, columns_[p], matrix_[p], materns_[p], slopes_[p], gradient);
+    add_gradient(kernel, inputs_, weights, p * kLanes, columns_[p], matrix_[p], materns_[p], slopes_[p],
+                 gradient.by_kernel);
   }
-  return -(std::inner_product(weights.begin(), weights.end(), data_.values.begin(), 0.0) + factor_.log_determinant()) /
-         2;
+  for (const double weight : weights) gradient.by_value.push_back(-weight);
+  return gradient;
 }
 
 }  // namespace sweep::gp

@@ -12,9 +12,9 @@ namespace sweep::gp {
 struct Data {
   std::vector<Input> inputs;
   std::vector<double> values;
-  std::vector<double> doubts;  // the variance of each value, on top of the kernel's noise
+  std::size_t exact_count = 0;  // so many of the last values are free of noise
 
-  void add(Input input, double value, double doubt = 0);
+  void add(Input input, double value);
 };
 
 struct Belief {
@@ -39,17 +39,21 @@ class Process {
   std::vector<double> weights_;
 };
 
-// The log probability of the data under a kernel, up to a constant.
+// The log probability of values at fixed inputs, up to a constant.
 class Likelihood {
  public:
-  // The data must outlive it.
-  explicit Likelihood(const Data& data);
+  // The inputs must outlive it.
+  explicit Likelihood(std::span<const Input> inputs);
 
-  // `gradient` gets the derivative by the logarithm of each of the kernel's numbers but `offset`.
-  double evaluate(const Kernel& kernel, Kernel& gradient);
+  struct Gradient {
+    double log_probability = 0;
+    Kernel by_kernel;  // by the logarithm of each relevance and effect, of the signal and of the noise
+    std::vector<double> by_value;
+  };
+  Gradient at(const Kernel& kernel, const std::vector<double>& values);
 
  private:
-  const Data& data_;
+  std::span<const Input> inputs_;
   std::vector<Panel> columns_;
   Symmetric matrix_;
   Symmetric materns_;

@@ -1,0 +1,1 @@
+sweep_test(bayes_test sweep_search)
