@@ -86,6 +86,16 @@ def _read(path: str) -> str:
         return ""
 
 
+def drop_shared_exit_work() -> None:
+    """Two things that PyTorch leaves for the exit are no business of a fork's."""
+    for finalizer, details in list(vars(weakref.finalize)["_registry"].items()):
+        # Taking operators out of the dispatcher's tables takes longer than a short trial.
+        only_frees_memory = getattr(details.func, "__module__", None) == "torch.library"
+        # Some versions make a temporary folder at import, which the first trial to exit would take from the others.
+        if only_frees_memory or type(details.weakref()).__name__ == "TemporaryDirectory":
+            finalizer.atexit = False
+
+
 def succeeds_in_a_fork(check: Callable[[], bool]) -> bool:
     child = os.fork()
     if child == 0:
@@ -260,10 +270,6 @@ class Libraries:
             process.current_process().authkey = os.urandom(32)
         if threading := sys.modules.get("threading"):
             threading.main_thread()._set_native_id()
-        # Some versions of PyTorch make a temporary folder at import, which the first trial to exit would remove.
-        for finalizer, details in list(vars(weakref.finalize)["_registry"].items()):
-            if type(details.weakref()).__name__ == "TemporaryDirectory":
-                finalizer.detach()
 
     def begin_trial(self) -> None:
         """Call it in the trial's folder."""

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import json
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from typing import NoReturn
 
 import cuda
 import link
+import memory
 import script
-from libraries import Libraries
+from libraries import Libraries, drop_shared_exit_work
 from link import Command, Launch, Refusal
 from places import Places, find
 from plan import Import, Plan
 from quick_exit import QuickExit
 
 _DEVICES = "CUDA_VISIBLE_DEVICES"
+_SHORT_TRIAL_SECONDS = 0.5
+_SHORT_TRIALS_THAT_REPAY_HUGE_PAGES = 5
 
 Trial = Callable[[], None]
 
@@ -65,6 +70,7 @@ class Server:
             self._start_fresh(self._next_launch(), str(refusal))
         except Exception as error:  # a Python or a library that this program does not understand
             self._start_fresh(self._next_launch(), f"preloading raises {type(error).__name__}: {error}")
+        short_trials = 0
         while True:
             launch = self._next_launch()
             self._check(launch)
@@ -72,11 +78,15 @@ class Server:
                 return self._become_the_trial(launch)
             if not self._has_spare() and self._fork_spare():
                 return self._wait_as_spare()
-            trial = self._hand_over(launch)
+            trial, started = self._hand_over(launch), time.monotonic()
             if self._fork_spare():
                 return self._wait_as_spare()
             _, status, usage = os.wait4(trial, 0)
             link.tell(status=status, peak_rss=usage.ru_maxrss * 1024)
+            if time.monotonic() - started < _SHORT_TRIAL_SECONDS:
+                short_trials += 1
+                if short_trials == _SHORT_TRIALS_THAT_REPAY_HUGE_PAGES:
+                    memory.use_huge_pages()
 
     def _next_launch(self) -> Launch:
         return link.receive(link.KEEPER, self._target_index)
@@ -107,7 +117,10 @@ class Server:
         if late := [name for name in self._heavy if name in plan.libraries and name not in sys.modules]:
             self._left_out = self._explain_late(plan, late[0])
         self._why_not_to_fork = self._libraries.why_not_to_fork() or self._why_not_to_fork
-        self._exit.freeze(self._preloaded)
+        if not self._why_not_to_fork:
+            drop_shared_exit_work()
+            self._exit.freeze(self._preloaded)
+            memory.empty_caches()
 
     def _choose(self, plan: Plan) -> list[Import]:
         if not self._listed:
@@ -205,4 +218,6 @@ class Server:
 
 
 def serve(started_with: set[str]) -> Trial:
-    return Server(started_with).serve()
+    server = Server(started_with)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(server))  # freeing it would only make each fork copy its pages
+    return server.serve()
