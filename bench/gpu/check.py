@@ -203,6 +203,7 @@ def check_all(runner: Runner) -> list[Row]:
         rows = [row for job in jobs for row in job.result()]
     # These need the GPU to themselves.
     rows += python_tests(runner, "test_engine_gpu.py", "")
+    rows += python_tests(runner, "test_preload_gpu.py", "")
     return rows + [row for benchmark in BENCHMARKS for row in speeds(runner, benchmark)]
 
 

@@ -1,6 +1,7 @@
-"""Ray Tune's side of run.py: ray_side.py {fresh,reuse,pause} COUNT. Only its workers import PyTorch."""
+"""Ray Tune's side of run.py: ray_side.py {fresh,reuse,pause-class,pause-function} COUNT. Only its workers import PyTorch."""
 
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,21 @@ def main() -> None:
 
         tune.report({"loss": Training(config["lr"]).train(10)})
 
-    # A class pauses sooner than a function, which Ray has to stop on another thread.
+    def paused_trial(config: dict[str, float]) -> None:
+        from tiny import Training
+
+        training, done = Training(config["lr"]), 0
+        if checkpoint := tune.get_checkpoint():
+            with checkpoint.as_directory() as folder:
+                training.restore(Path(folder))
+                done = int(Path(folder, "step").read_text())
+        for step in range(done + 1, count + 1):
+            metrics = {"loss": training.train(1), "done": step == count}
+            with tempfile.TemporaryDirectory() as folder:
+                training.save(Path(folder))
+                Path(folder, "step").write_text(str(step))
+                tune.report(metrics, checkpoint=tune.Checkpoint.from_directory(folder))
+
     class PausedTrial(tune.Trainable):  # type: ignore[misc]
         def setup(self, config: dict[str, float]) -> None:
             from tiny import Training
@@ -42,13 +57,14 @@ def main() -> None:
         def on_trial_result(self, *_arguments: object, **_keywords: object) -> object:
             return self.PAUSE
 
-    trials = MEMBERS if kind == "pause" else count
+    paused = {"pause-class": PausedTrial, "pause-function": paused_trial}.get(kind)
+    trials = MEMBERS if paused else count
     config = tune.TuneConfig(
-        num_samples=trials, reuse_actors=kind != "fresh", scheduler=PauseAtEachStep() if kind == "pause" else None
+        num_samples=trials, reuse_actors=kind != "fresh", scheduler=PauseAtEachStep() if paused else None
     )
     results = tune.Tuner(
         # With both cores each, the members take turns. Ray reuses an actor only when another trial waits for it.
-        tune.with_resources(PausedTrial, {"cpu": 2}) if kind == "pause" else short_trial,
+        tune.with_resources(paused, {"cpu": 2}) if paused else short_trial,
         param_space={"lr": tune.loguniform(1e-4, 1e-1)},
         tune_config=config,
         run_config=tune.RunConfig(storage_path=storage, verbose=0),

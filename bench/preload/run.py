@@ -116,7 +116,12 @@ def main() -> None:
     }
     pauses: dict[str, Measure] = {
         "sweep": lambda folder: cycle_milliseconds(run_sweep(sweep, folder, **taking_turns), True),
-        "Ray Tune, `reuse_actors`": lambda folder: cycle_milliseconds(run_ray("pause", STEPS, folder), False),
+        "Ray Tune, `reuse_actors`, a function": lambda folder: cycle_milliseconds(
+            run_ray("pause-function", STEPS, folder), False
+        ),
+        "Ray Tune, `reuse_actors`, a class": lambda folder: cycle_milliseconds(
+            run_ray("pause-class", STEPS, folder), False
+        ),
     }
     tables = {"trials": (f"Seconds for {TRIALS} trials", trials), "pause": ("Milliseconds to pause and resume", pauses)}
     # Beside the build, since /tmp may be in memory.

@@ -49,6 +49,7 @@ class QuickExit:
         self._is_last_handler = atexit._ncallbacks() == 0
         self._status: int | None = None
         self._is_frozen = False
+        self._last_words: Callable[[], None] = lambda: None
         self._modules: set[str] = set()
         self._last_module = ""
         self._objects: set[str] = set()
@@ -70,7 +71,8 @@ class QuickExit:
             ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(one))
             ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(one))
 
-    def run(self, script: Callable[[], None]) -> None:
+    def run(self, script: Callable[[], None], last_words: Callable[[], None]) -> None:
+        self._last_words = last_words
         try:
             script()
             self._status = 0
@@ -134,6 +136,7 @@ class QuickExit:
             if stream and not stream.closed:
                 stream.flush()
         libc.fflush(None)
+        self._last_words()
         os._exit(status)
 
 

@@ -24,8 +24,6 @@ from plan import Import, Plan
 from quick_exit import QuickExit
 
 _DEVICES = "CUDA_VISIBLE_DEVICES"
-_SHORT_TRIAL_SECONDS = 0.5
-_SHORT_TRIALS_THAT_REPAY_HUGE_PAGES = 5
 
 Trial = Callable[[], None]
 
@@ -70,7 +68,7 @@ class Server:
             self._start_fresh(self._next_launch(), str(refusal))
         except Exception as error:  # a Python or a library that this program does not understand
             self._start_fresh(self._next_launch(), f"preloading raises {type(error).__name__}: {error}")
-        short_trials = 0
+        self._pages = memory.Pages()  # only now, since it maps shared memory
         while True:
             launch = self._next_launch()
             self._check(launch)
@@ -83,10 +81,7 @@ class Server:
                 return self._wait_as_spare()
             _, status, usage = os.wait4(trial, 0)
             link.tell(status=status, peak_rss=usage.ru_maxrss * 1024)
-            if time.monotonic() - started < _SHORT_TRIAL_SECONDS:
-                short_trials += 1
-                if short_trials == _SHORT_TRIALS_THAT_REPAY_HUGE_PAGES:
-                    memory.use_huge_pages()
+            self._pages.count_trial(time.monotonic() - started)
 
     def _next_launch(self) -> Launch:
         return link.receive(link.KEEPER, self._target_index)
@@ -209,12 +204,13 @@ class Server:
 
     def _wait_as_spare(self) -> Trial:
         os.close(link.KEEPER)
+        self._pages.fetch()
         self._libraries.renew_after_fork()
         launch = link.receive(self._spare_input, self._target_index)
         os.close(self._spare_input)
         os.setsid()
         self._move_in(launch)
-        return lambda: self._exit.run(lambda: script.run(launch.command))
+        return lambda: self._exit.run(lambda: script.run(launch.command), last_words=self._pages.record)
 
 
 def serve(started_with: set[str]) -> Trial:
