@@ -1,4 +1,4 @@
-"""Ray Tune's side of run.py: ray_side.py {fresh,reuse,pause-class,pause-function} COUNT. Only its workers import PyTorch."""
+"""Ray Tune's side of run.py: ray_side.py {fresh,reuse,pause-class,pause-function} COUNT."""
 
 import sys
 import tempfile

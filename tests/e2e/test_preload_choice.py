@@ -33,7 +33,7 @@ def test_a_variable_set_before_an_import_counts(project):
         ("def f(a=print()): pass\nimport numpy", "line 1 of train.py can act"),
         ("def f():\n    import numpy\nf()", "line 3 of train.py can act"),
         ("import numpy.missing", "importing numpy.missing raises ModuleNotFoundError"),
-        ("import numpy\ndef (", "train.py, which cannot be read as Python"),
+        ("import numpy\ndef (", "train.py cannot be read as Python source"),
     ],
 )
 def test_auto_preloads_nothing_that_the_script_can_act_before(project, imports, reason):
@@ -65,10 +65,12 @@ def test_auto_reads_through_the_projects_modules_up_to_the_first_act(project):
         ({"command": ["python", "-X", "dev", "train.py"]}, "the interpreter has the option -X"),
         ({"command": ["shims/python", "train.py"]}, "shims/python is a wrapper"),
         ({"workdir": "private", "env": {"PYTHONPATH": "."}}, "PYTHONPATH is relative"),
+        ({"preload": ["numpy"], "command": ["python", "application"]}, "application cannot be read as Python"),
         ({"preload": ["train"]}, "train, in the `preload` list, is not an installed library"),
     ],
 )
 def test_other_commands_start_fresh(project, keys, reason):
+    write_script(project, "import numpy", name="application/__main__.py")
     project.write("shims/python", '#!/bin/sh\nexec python "$@"')
     write_script(project, "import numpy")
     attempts = run_with(project, **{"preload": "auto", "trials": 1, **keys})

@@ -15,7 +15,7 @@ from places import Places, find, is_standard
 # Libraries that are not worth a preloaded interpreter by themselves, but are known to be safe in one.
 COMPANIONS = {
     *("PIL", "absl", "click", "h5py", "joblib", "matplotlib", "rich", "safetensors", "sweep_trial", "torchmetrics"),
-    *("tqdm", "typing_extensions", "yaml"),
+    *("hydra", "omegaconf", "tqdm", "typing_extensions", "yaml"),
 }
 _STANDARD_WITH_EFFECTS = {"__hello__", "__phello__", "antigravity", "idlelib", "readline", "rlcompleter", "this"}
 _RUNS_UNSEEN_CODE = {"__import__", "eval", "exec", "import_module", "exec_module", "run_module", "run_path"}
@@ -138,6 +138,8 @@ class Plan:
             roots[-1:] = [source._replace(is_main=True) for source in roots[-1:]]
         else:
             raise Refusal(f"{command.target} is not a module of the project")
+        if not command.is_module and self._parse(roots[0].path) is None:  # it may also be a folder or an archive
+            raise Refusal(f"{command.target} cannot be read as Python source")
         followed: set[str] = set()
         try:
             for root in roots:

@@ -90,6 +90,8 @@ class Server:
         for name in "sitecustomize", "usercustomize":
             if name in sys.modules and os.path.dirname(sys.modules[name].__file__ or "") in self._places.own:
                 raise Refusal(f"the project has a {name} module")
+        if archives := [entry for entry in self._places.own if os.path.isfile(entry)]:
+            raise Refusal(f"modules may come from the archive {archives[0]}")
         if sys.gettrace() or sys.getprofile() or sys.flags.inspect:
             raise Refusal("Python runs under a tracer, or interactively")
         for name in self._trial_variables:
@@ -157,7 +159,7 @@ class Server:
     def _start_fresh(self, launch: Launch, reason: str, is_lasting: bool = True) -> NoReturn:
         self._dismiss_spare()
         link.tell(start="fresh", reason=reason, is_lasting=is_lasting)
-        os.closerange(link.KEEPER, os.sysconf("SC_OPEN_MAX"))
+        os.closerange(link.KEEPER, max(map(int, os.listdir("/proc/self/fd"))) + 1)
         os.chdir(launch.folder)
         os.execve(sys.executable, launch.command.words, script.environment_for(launch, self._environment))
 
