@@ -212,7 +212,7 @@ class Libraries:
     def _holding_back(self, descriptor: int) -> Iterator[None]:
         """What the imports print belongs in each trial's log."""
         real = os.dup(descriptor)
-        with open(os.memfd_create("output"), "rb") as held:
+        with open(libc.memfd_create(b"output", 0), "rb") as held:  # conda's Python has no os.memfd_create
             os.dup2(held.fileno(), descriptor)
             try:
                 yield
