@@ -16,6 +16,7 @@ const CheckpointRecord& require_checkpoint(const Winner& winner) {
 }
 
 void export_winners(const StoreReader& store, const std::vector<Winner>& winners, const Options& options) {
+  for (const Winner& winner : winners) require_checkpoint(winner);
   for (const Winner& winner : winners) {
     const fs::path target =
         options.top ? fs::path(options.output) / fmt::format("trial-{}", winner.trial.id) : fs::path(options.output);

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -7,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/print.h"
 #include "support/error.h"
+#include "trial_runner/gpu_state.h"
 #include "trial_runner/keeper.h"
 
 namespace sweep {
@@ -188,8 +191,12 @@ int dispatch(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   using namespace sweep;
+  // Or a file of ours would take the place of a closed standard stream, and get its output.
+  for (Descriptor null; (null = Descriptor(::open("/dev/null", O_RDWR))) && null.get() <= STDERR_FILENO;)
+    null.release();
   try {
     if (argc == 2 && argv[1] == std::string_view(kKeeperArgument)) return run_keeper();
+    if (argc > 2 && argv[1] == std::string_view(kGpuStateArgument)) return run_gpu_state({argv + 2, argv + argc});
     return dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     print_error(fmt::format("error: {}", error.what()));

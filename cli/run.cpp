@@ -61,7 +61,7 @@ int print_closing(const SweepEnd& end, const StoreReader& store) {
   }
   print_next_commands(end, store, !winners.empty() && winners.front().checkpoint);
   if (end.state == SweepEnd::State::paused) return exit_status::paused;
-  return has_success && !has_failed ? exit_status::success : exit_status::failure;
+  return has_success && end.state == SweepEnd::State::finished ? exit_status::success : exit_status::failure;
 }
 
 void check_engine_of(RunPlan& plan, DataReading reading) {
@@ -102,10 +102,13 @@ int resume_command(const Options& options) {
     }
   }
   const OpenSweep sweep = OpenSweep::reopen(folder, print_note);
+  if (options.trial) require_trial(sweep.store(), *options.trial);
   Setup setup = Setup::load(sweep.store());
   const std::string warm_start = setup.parse().warm_start;
   setup.change(changes);
   RunPlan plan(std::move(setup));
+  if (plan.setup.has_moved)
+    plan.notices.push_back("the project has moved, so trials now run in " + plan.setup.workdir.string());
   check_engine_of(plan, changes.file ? DataReading::whole : DataReading::headers);
   if (plan.spec.warm_start != warm_start) plan.load_warm_start();
   return drive("Resuming", sweep, plan, {.requests = {request}, .retries_failed = options.retry_failed});

@@ -6,6 +6,7 @@
 
 #include "cli/print.h"
 #include "scheduler/search/pareto.h"
+#include "store/layout.h"
 
 namespace sweep {
 namespace {
@@ -57,7 +58,10 @@ Winner with_checkpoint(const StoreReader& store, TrialRecord trial, Scrutiny scr
   }
   winner.why_no_checkpoint =
       other_steps.empty()
-          ? "none is kept; a trial saves through a client's `save`, or its own files are named in `checkpoints.files`"
+          ? store.checkpoints().empty()
+                ? "none is kept; a trial saves through a client's `save`, or its own files are named in "
+                  "`checkpoints.files`"
+                : std::string("none is kept; only the `checkpoints.keep_best` best trials keep theirs")
           : fmt::format("none was saved at that step; `sweep export --trial {} --step {} --output PATH` copies another",
                         winner.trial.id, other_steps.front());
   return winner;
@@ -160,6 +164,12 @@ std::vector<std::string> notes_on_best(const StoreReader& store, const Headline&
   if (other && other != best.trial.id) {
     notes.push_back(fmt::format("by each trial's {0} value (summary: {0}), trial {1} would win",
                                 is_last ? "best" : "last", *other));
+  }
+  if (best.checkpoint &&
+      fs::path(best.checkpoint->path).filename().string().starts_with(layout::kOwnFilesOfUnknownStep)) {
+    notes.emplace_back(
+        "these files may be of another step than the score: the program's reports came all at once, as when its output "
+        "is buffered");
   }
   const auto failed = store.best_failed(headline.sign());
   if (failed && metric.to_loss(*failed->result.score) < metric.to_loss(*best.trial.result.score)) {

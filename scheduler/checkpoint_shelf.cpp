@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <functional>
 
 namespace sweep {
@@ -9,6 +10,11 @@ namespace {
 
 bool is_nowhere_worse(const std::vector<double>& losses, const std::vector<double>& other) {
   return std::ranges::equal(losses, other, std::less_equal<>());
+}
+
+bool was_killed_from_outside(const std::vector<AttemptRecord>& attempts) {
+  return !attempts.empty() && attempts.back().outcome == "failed" &&
+         std::set{SIGKILL, SIGTERM, SIGINT, SIGHUP}.contains(attempts.back().signal.value_or(0));
 }
 
 }  // namespace
@@ -104,12 +110,14 @@ void CheckpointShelf::trial_finished(const TrialRecord& trial) {
   const bool is_unranked = scoring_.names().empty() && trial.state == TrialState::completed;
   const bool would_rank = std::ssize(leaders_) < *keep_best_ || (!leaders_.empty() && loss < leaders_.rbegin()->first);
   const bool is_failed_leader = trial.state == TrialState::failed && would_rank;
-  if (!is_failed_leader && !is_unranked && !is_kept_winner(trial.id)) return remove_all(trial.id);
+  const bool was_killed = trial.state == TrialState::failed && was_killed_from_outside(store_.attempts(trial.id));
+  if (!is_failed_leader && !was_killed && !is_unranked && !is_kept_winner(trial.id)) return remove_all(trial.id);
 
-  if (is_failed_leader) failed_[trial.id] = loss;
+  if (is_failed_leader || was_killed) (was_killed ? killed_ : failed_)[trial.id] = loss;
   for (const RepeatRecord& repeat : store_.repeats(trial.id)) {
     // `resume --retry-failed` goes on from the latest.
-    thin(trial.id, repeat.repeat, repeat.result.best_step, is_failed_leader ? Keep::best_and_latest : Keep::best);
+    thin(trial.id, repeat.repeat, repeat.result.best_step,
+         trial.state == TrialState::failed ? Keep::best_and_latest : Keep::best);
   }
 }
 
@@ -150,6 +158,7 @@ bool CheckpointShelf::is_kept_winner(TrialId id) const {
 }
 
 void CheckpointShelf::drop_failed_runners_up() {
+  failed_.merge(killed_);
   double best = leaders_.empty() ? INFINITY : leaders_.begin()->first;
   for (const auto& [id, loss] : failed_) best = std::min(best, loss);
   std::erase_if(failed_, [&](const auto& failed) {

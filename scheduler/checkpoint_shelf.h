@@ -39,7 +39,10 @@ class CheckpointShelf {
 
   // Its repeats must be in the store.
   void trial_finished(const TrialRecord& trial);
-  void trial_reopened(TrialId id) { failed_.erase(id); }
+  void trial_reopened(TrialId id) {
+    failed_.erase(id);
+    killed_.erase(id);
+  }
   // Gives up the checkpoints of failed trials, apart from one that would have won.
   void drop_failed_runners_up();
 
@@ -66,6 +69,7 @@ class CheckpointShelf {
   std::set<Rank> leaders_;                        // the keep_best finished trials that can win
   std::map<TrialId, std::vector<double>> front_;  // with several objectives, those that no other beats on all
   std::map<TrialId, double> failed_;              // failed trials that would be among the leaders
+  std::map<TrialId, double> killed_;              // failed through no fault of their own, and worth resuming
 };
 
 }  // namespace sweep

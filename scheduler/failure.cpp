@@ -1,6 +1,7 @@
 #include "scheduler/failure.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::size_t kMostQuotedLines = 12;
 constexpr std::size_t kMostLineBytes = 400;
+constexpr std::string_view kTooBig = "too big";
 
 // As a terminal would show them: of a line that was drawn over, only the last drawing.
 std::vector<std::string> last_lines(const std::string& output) {
@@ -24,6 +26,16 @@ std::vector<std::string> last_lines(const std::string& output) {
     line = printable(std::string_view(line).substr(line.rfind('\r') + 1));
     if (line.size() > kMostLineBytes) line = line.substr(0, kMostLineBytes) + "...";
     if (!line.empty()) lines.push_back(Json::parse(to_text(line)));  // valid UTF-8, which readers of SQLite expect
+  }
+  // A launcher such as torchrun ends on a report of its own, which follows the exception that matters.
+  const auto is_exception = [](const std::string& line) {
+    return RE2::PartialMatch(line, R"(^(\[rank\d+\]: )?[\w.]*(Error|Exception): )");
+  };
+  const auto launcher =
+      std::ranges::find_if(lines, [](const auto& line) { return line.find("ChildFailedError") != line.npos; });
+  if (launcher != lines.end()) {
+    const auto cause = std::find_if(std::make_reverse_iterator(launcher), lines.rend(), is_exception);
+    if (cause != lines.rend()) lines.erase(cause.base(), lines.end());
   }
   lines.erase(lines.begin(), lines.end() - std::min(lines.size(), kMostQuotedLines));
   return lines;
@@ -39,7 +51,12 @@ std::string describe_signal(int signal) {
                      signal == SIGKILL ? ", which the kernel sends when the machine runs out of memory" : "");
 }
 
-std::string describe_missing_metric(const std::string& metric, const std::set<std::string>& names) {
+std::string describe_missing_metric(const std::string& metric, const std::set<std::string>& names, bool uses_client) {
+  if (names.empty() && uses_client) {
+    return fmt::format(
+        "exited without reporting {}; a trial that has connected must call `report`, as its output is only a log",
+        metric);
+  }
   if (names.empty()) {
     return fmt::format("exited without reporting {0}; print a line such as `{0}=0.31`, or set metric.pattern", metric);
   }
@@ -56,13 +73,14 @@ std::string without_numbers(const std::string& error) {
   if (quote != std::string::npos) {
     summary.erase(std::remove_if(summary.begin() + quote, summary.end(), is_in_number), summary.end());
   }
+  if (summary.starts_with(kTooBig)) return std::string(kTooBig);
   return summary.substr(0, 80);  // further on, a message tends to quote the trial's own arguments
 }
 
 }  // namespace
 
-std::string explain_failure(const Spec& spec, const event::Ended& ended, Step steps,
-                            const std::set<std::string>& names) {
+std::string explain_failure(const Spec& spec, const event::Ended& ended, Step steps, const std::set<std::string>& names,
+                            bool uses_client) {
   using Cause = event::Ended::Cause;
   const std::vector<std::string> lines = last_lines(ended.last_errors);
   std::string summary;
@@ -84,12 +102,22 @@ std::string explain_failure(const Spec& spec, const event::Ended& ended, Step st
                           lines.empty() ? " and no output" : ": " + boost::trim_copy(lines.back()));
     if (lines.size() == 1) return summary;
   } else if (!spec.metrics.empty() && steps == 0) {
-    summary = describe_missing_metric(spec.metrics.front().name, names);
+    summary = describe_missing_metric(spec.metrics.front().name, names, uses_client);
   } else {
     return "";
   }
   return lines.empty() ? summary : fmt::format("{}\n{}", summary, fmt::join(lines, "\n"));
 }
+
+std::string explain_too_big(const std::string& error, bool is_gpu_memory, double foreign_share) {
+  const std::string others = is_gpu_memory && foreign_share >= 0.05
+                                 ? fmt::format(", though other programs held {:.0f}% of it", 100 * foreign_share)
+                                 : "";
+  return fmt::format("{}: it ran out of {} memory{}; {}", kTooBig, is_gpu_memory ? "GPU" : "host", others, error);
+}
+
+// Trials that are too big are a part of the space, which a search can leave.
+int FailureStreak::length() const { return error_.starts_with(kTooBig) ? 20 : 5; }
 
 void FailureStreak::trial_failed(const std::string& error, Step steps) {
   if (failures_++ == 0) error_ = error;

@@ -10,21 +10,23 @@ namespace sweep {
 
 // Why an attempt has failed, in words that a person can act on; empty if it has not. The first line is a summary.
 // `names` are the metrics that it reported.
-std::string explain_failure(const Spec& spec, const event::Ended& ended, Step steps,
-                            const std::set<std::string>& names);
+std::string explain_failure(const Spec& spec, const event::Ended& ended, Step steps, const std::set<std::string>& names,
+                            bool uses_client);
+
+// The same, for one that has run out of memory with nothing to be gained by running it alone.
+std::string explain_too_big(const std::string& error, bool is_gpu_memory, double foreign_share);
 
 // Notices a sweep whose first trials all fail in the same way, as when the program is simply broken.
 class FailureStreak {
  public:
-  static constexpr int kLength = 5;
-
   void trial_failed(const std::string& error, Step steps);
   // A trial has succeeded, or has failed in its own way.
   void end() { is_over_ = true; }
   // A trial that gets further than all that failed shows that the program can work.
   void trial_reached(Step steps);
 
-  bool is_complete() const { return !is_over_ && failures_ >= kLength; }
+  bool is_complete() const { return !is_over_ && failures_ >= length(); }
+  int length() const;
   const std::string& error() const { return error_; }
 
  private:

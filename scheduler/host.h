@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "store/records.h"
+#include "support/text.h"
 #include "trial_runner/messages.h"
 
 namespace sweep {
@@ -19,6 +20,14 @@ class Host {
 
   // Runs `work` beside the loop, and then `then` in it, with what `work` threw, if anything.
   virtual void run_beside(std::function<void()> work, std::function<void(std::exception_ptr)> then) = 0;
+
+  // In seconds, on a clock that never goes back.
+  virtual double now() = 0;
+  // Has the scheduler advanced after this long, if nothing else has by then.
+  virtual void wake_after(Seconds delay) = 0;
+
+  virtual MachineReading read_machine(const std::vector<std::string>& gpus) = 0;
+  virtual bool has_mps() = 0;
 
   // The program's files that are not what they were when this scheduler started.
   virtual std::vector<std::string> changed_source_files() = 0;

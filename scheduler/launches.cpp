@@ -75,7 +75,8 @@ order::Configure Launches::configuration() const {
           .metric_pattern = spec_.metrics.empty() ? "" : spec_.metrics.front().pattern,
           .own_file_patterns = spec_.checkpoints.files,
           .stall_timeout = in_seconds(spec_.stall_timeout),
-          .save_interval = in_seconds(spec_.checkpoints.every_time)};
+          .save_interval = in_seconds(spec_.checkpoints.every_time),
+          .is_packing = spec_.resources.packs_gpus};
 }
 
 AttemptRecord Launches::attempt(TrialId id, int repeat, int number, const Placement& placement) const {
@@ -112,6 +113,11 @@ order::Launch Launches::launch(const AttemptRecord& attempt, const Json& params,
   auto& env = launch.env = render_env(spec_, params, context);
   env.merge(thread_environment(placement.threads, env));
   env.insert(defaults_.begin(), defaults_.end());
+  // TensorFlow and JAX would take most of the card at their start.
+  for (const auto& [name, value] :
+       {std::pair("TF_FORCE_GPU_ALLOW_GROWTH", "true"), {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"}}) {
+    if (placement.may_share_gpu && std::getenv(name) == nullptr) env.emplace(name, value);
+  }
   const char* inherited = std::getenv("PYTHONPATH");
   std::string& python_path = env.try_emplace("PYTHONPATH", inherited != nullptr ? inherited : "").first->second;
   python_path += (python_path.empty() ? "" : ":") + client_path_;

@@ -122,7 +122,10 @@ Ledger::Trial& Ledger::take_up(TrialRecord record) {
     trial.trainings.push_back({repeat, replay({id, repeat.repeat}, true)});
     if (was_running) rewind_to_checkpoint({id, repeat.repeat});
   }
-  for (const AttemptRecord& attempt : store_.attempts(id)) trial.attempts = attempt.number;
+  for (const AttemptRecord& attempt : store_.attempts(id)) {
+    trial.attempts = attempt.number;
+    if (attempt.outcome == "out_of_memory") trial.trainings.at(attempt.repeat).solitude = Solitude::on_gpu;
+  }
   return trial;
 }
 
@@ -180,23 +183,27 @@ TrialId Ledger::fork(const CheckpointRecord& from, Json params, const std::strin
 }
 
 std::int64_t Ledger::retry_failed() {
-  commit();
-  std::vector<TrialRecord> failures = store_.trials_in(failed, -1);
-  for (TrialRecord& record : failures) {
-    shelf_.trial_reopened(record.id);
-    if (rule_) rule_->trial_rewound(record.id, 0);
-    record.error.clear();
-    record.finished_at.reset();
-    Trial& trial = take_up(std::move(record));
-    for (Training& training : trial.trainings) {
-      if (training.record.state == completed) continue;
-      training.record.state = queued;
-      training.record.failures = 0;
-      training.record.timed_seconds = 0;
-    }
-    settle(trial);
-  }
+  const std::vector<TrialRecord> failures = store_.trials_in(failed, -1);
+  for (const TrialRecord& record : failures) reopen_failed(record.id);
   return std::ssize(failures);
+}
+
+void Ledger::reopen_failed(TrialId id) {
+  TrialRecord record = find(id);
+  if (record.state != failed) return;
+  shelf_.trial_reopened(id);
+  if (rule_) rule_->trial_rewound(id, 0);
+  record.error.clear();
+  record.finished_at.reset();
+  Trial& trial = take_up(std::move(record));
+  for (Training& training : trial.trainings) {
+    if (training.record.state == completed) continue;
+    training.record.state = queued;
+    training.record.failures = 0;
+    training.record.timed_seconds = 0;
+    rewind_to_checkpoint({id, training.record.repeat});
+  }
+  settle(trial);
 }
 
 Verdict Ledger::judge(TrainingId id, bool can_pause) const {
@@ -214,6 +221,11 @@ void Ledger::begin(TrainingId id) {
   if (!trial.record.started_at) trial.record.started_at = timestamp();
   training(id).record.state = running;
   settle(trial);
+}
+
+void Ledger::suspend(TrainingId id) {
+  training(id).record.state = paused;
+  settle(unfinished_.at(id.trial));
 }
 
 bool Ledger::report(TrainingId id, const Metrics& metrics) {
@@ -334,7 +346,8 @@ void Ledger::summarise(Trial& trial) {
   const int scored = average_repeats(trial, scoring_.sign());
   // A mean over some of the repeats is not comparable with a mean over all.
   const bool is_comparable = scored == spec_.repeats && (spec_.repeats == 1 || record.state == completed);
-  const bool is_out = record.state == failed || record.state == cancelled;
+  const bool will_start_again = (record.state == paused || record.state == queued) && !shelf_.latest(record.id, 0);
+  const bool is_out = record.state == failed || record.state == cancelled || will_start_again;
   record.can_win = is_comparable && !is_out && scoring_.flaw(record.result).empty();
   if (record.state == completed && !record.can_win) {
     const bool has_diverged_repeat = scored > 0 && scored < spec_.repeats;

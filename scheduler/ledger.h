@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "scheduler/checkpoint_shelf.h"
+#include "scheduler/placement/placer.h"
 #include "scheduler/progress.h"
 #include "scheduler/search/search.h"
 #include "scheduler/stopping/stopping_rule.h"
@@ -33,6 +34,7 @@ class Ledger {
     Progress progress;
     bool is_saving = false;  // its record lags until then, so that no reader sees a score without its checkpoint
     int keepers_lost = 0;
+    Solitude solitude = Solitude::none;  // it has run out of memory beside others
   };
   struct Trial {
     TrialRecord record;
@@ -64,6 +66,7 @@ class Ledger {
   TrialId fork(const CheckpointRecord& from, Json params, const std::string& origin);
   // Queues each failed trial again, and returns how many there were.
   std::int64_t retry_failed();
+  void reopen_failed(TrialId id);
 
   // What could start now, oldest first.
   const std::set<TrainingId>& ready() const { return ready_; }
@@ -75,6 +78,8 @@ class Ledger {
   bool is_under_run_cap() const { return !spec_.run_cap || last_id_ < *spec_.run_cap; }
 
   void begin(TrainingId id);
+  // Its process is frozen, and will go on from where it is.
+  void suspend(TrainingId id);
   int next_attempt_number(TrialId id) { return ++unfinished_.at(id).attempts; }
   // Returns whether the report ends a step.
   bool report(TrainingId id, const Metrics& metrics);

@@ -1,7 +1,10 @@
 #include "scheduler/open_sweep.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include "scheduler/control.h"
 #include "store/checkpoint_files.h"
@@ -31,12 +34,33 @@ fs::path claim_new_folder(const std::string& name) {
 }
 
 SweepLock lock_sweep(const fs::path& folder) {
-  if (auto lock = SweepLock::try_acquire(folder)) return std::move(*lock);
-  throw std::runtime_error(fmt::format("{} is already running, in {}", folder.string(),
-                                       describe_holder(SweepLock::holder(folder).value_or(Json::object()))));
+  // A scheduler that was killed while it started a keeper leaves its lock with that child for a moment.
+  constexpr int kTries = 200;
+  for (int tries = 1;; ++tries, std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+    if (auto lock = SweepLock::try_acquire(folder)) return std::move(*lock);
+    const Json holder = SweepLock::holder(folder).value_or(Json::object());
+    const bool is_alive =
+        holder.contains("pid") && (holder.at("host") != host_name() || !process_marker(holder.at("pid")).empty());
+    if (is_alive || tries == kTries) {
+      throw std::runtime_error(fmt::format("{} is already running, in {}", folder.string(), describe_holder(holder)));
+    }
+  }
 }
 
-void close_interrupted_attempts(Store& store, const Notify& notify) {
+// The last that is known of a scheduler that has crashed.
+double last_write_to_database(const fs::path& folder) {
+  double latest = 0;
+  for (const char* suffix : {"", "-wal"}) {
+    struct stat file{};
+    if (::stat((folder / layout::kDatabase += suffix).c_str(), &file) == 0 && file.st_size > 0) {
+      latest =
+          std::max(latest, static_cast<double>(file.st_mtim.tv_sec) + 1e-9 * static_cast<double>(file.st_mtim.tv_nsec));
+    }
+  }
+  return latest;
+}
+
+void close_interrupted_attempts(Store& store, double last_write, const Notify& notify) {
   const Json scheduler = store.setting("scheduler");
   if (scheduler.is_null() || !store.setting("end").is_null()) return;
   if (const int left = clear_marked_processes(scheduler.at("marker")); left > 0) {
@@ -45,7 +69,9 @@ void close_interrupted_attempts(Store& store, const Notify& notify) {
   }
   for (AttemptRecord& attempt : store.open_attempts()) {
     attempt.outcome = "interrupted";
+    attempt.finished_at = std::max(attempt.started_at, last_write);
     store.put_attempt(attempt);
+    store.add_seconds(attempt, *attempt.finished_at - attempt.started_at);
   }
 }
 
@@ -107,8 +133,9 @@ OpenSweep OpenSweep::create(const std::optional<fs::path>& folder, const RunPlan
 
 OpenSweep OpenSweep::reopen(const fs::path& folder, const Notify& notify) {
   require_sweep(folder);
+  const double last_write = last_write_to_database(folder);
   OpenSweep sweep(lock_sweep(folder), folder, notify);
-  close_interrupted_attempts(sweep.store(), notify);
+  close_interrupted_attempts(sweep.store(), last_write, notify);
   match_checkpoints_to_disk(sweep.store(), notify);
   return sweep;
 }

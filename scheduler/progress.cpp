@@ -77,6 +77,10 @@ bool Progress::add(const Metrics& metrics) {
   return true;
 }
 
+bool Progress::awaits_values() const {
+  return std::ranges::any_of(timings_, [](Timing timing) { return timing != Timing::by_end_of_step; });
+}
+
 void Progress::score_step() {
   const Metric& metric = scoring_->spec().metrics.front();
   if (!std::isfinite(latest_.front())) {

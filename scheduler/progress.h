@@ -48,6 +48,8 @@ class Progress {
   const Result& result() const { return result_; }
   // The last value of each of Scoring::names.
   const std::vector<double>& latest() const { return latest_; }
+  // Whether a metric that it is judged by has yet to be reported for the latest step.
+  bool awaits_values() const;
 
  private:
   enum class Timing { unseen, by_end_of_step, after_step };

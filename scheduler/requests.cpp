@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "scheduler/spec/complete.h"
+#include "store/layout.h"
 #include "support/error.h"
 
 namespace sweep {
@@ -42,7 +43,7 @@ std::string fork_trial(const TrialRecord& parent, std::optional<Step> step, cons
   if (!from) {
     throw UserError("trial {} has no checkpoint of step {}; it has: {}", parent.id, *step, fmt::join(kept_steps, ", "));
   }
-  if (fs::path(from->path).filename().string().starts_with("files")) {
+  if (fs::path(from->path).filename().string().starts_with(layout::kOwnFiles)) {
     throw UserError("trial {} kept its own files, and only a trial that uses a client can be restored", parent.id);
   }
   const TrialId id = ledger.fork(*from, params_for_fork(spec, parent.params, ledger.trial_count() + 1), "fork");

@@ -8,6 +8,8 @@
 #include "scheduler/control.h"
 #include "scheduler/shared_writes.h"
 #include "support/error.h"
+#include "trial_runner/gpus.h"
+#include "trial_runner/host_memory.h"
 #include "trial_runner/local_keepers.h"
 #include "trial_runner/processes.h"
 
@@ -86,6 +88,20 @@ class RunLoop : public Host {
       advance();
     });
   }
+
+  double now() override { return Seconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+  void wake_after(Seconds delay) override {
+    wake_.set(delay, [this] { advance(); });
+  }
+
+  MachineReading read_machine(const std::vector<std::string>& gpus) override {
+    MachineReading reading{.time = now(), .host = read_host_memory()};
+    for (const std::string& id : gpus) reading.gpus.push_back((driver_ ? *driver_ : driver_.emplace()).read(id));
+    return reading;
+  }
+
+  bool has_mps() override { return is_mps_running(); }
 
   std::vector<std::string> changed_source_files() override { return plan_.source.changed_files(); }
 
@@ -175,13 +191,13 @@ class RunLoop : public Host {
 
   Overview overview() {
     const Ledger& ledger = scheduler_.ledger();
-    Overview now{.state = "running",
-                 .most_trials = plan_.most_trials,
-                 .slots = plan_.placer.slots(),
-                 .mean_trial_seconds = mean_seconds_,
-                 .leader = ledger.leader()};
-    for (const TrialState state : kTrialStates) now.counts[state] = ledger.count(state);
-    return now;
+    Overview seen{.state = "running",
+                  .most_trials = plan_.most_trials,
+                  .slots = plan_.placer.slots(),
+                  .mean_trial_seconds = mean_seconds_,
+                  .leader = ledger.leader()};
+    for (const TrialState state : kTrialStates) seen.counts[state] = ledger.count(state);
+    return seen;
   }
 
   Store& store_;
@@ -197,6 +213,8 @@ class RunLoop : public Host {
   Alarm sync_{loop_};
   Alarm max_time_{loop_};
   Alarm echo_{loop_};
+  Alarm wake_{loop_};
+  std::optional<Nvml> driver_;
   std::optional<SharedWrites> shared_writes_;
   std::optional<ReadWatch> shared_writes_watch_;
   // Last, so that after an error the trials and the threads are gone before what they use.

@@ -58,7 +58,8 @@ RunPlan::RunPlan(Setup from)
       gpus(choose_gpus(spec, setup, notices)),
       placer({gpus, usable_cores()}, spec.resources, spec.parallel, most_at_once(spec, most_trials)),
       source(program.argv, setup.workdir) {
-  for (const auto& more : {program.notices, placer.notices()}) notices.insert(notices.end(), more.begin(), more.end());
+  for (const auto& more : {program.notices, placer.take_notices()})
+    notices.insert(notices.end(), more.begin(), more.end());
   constexpr std::size_t kMostLandmarks = 3;
   std::vector<std::string> landmarks;
   for (const auto& [path, hash] : source.files()) {

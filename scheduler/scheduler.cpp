@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "store/checkpoint_removal.h"
 #include "support/error.h"
@@ -22,31 +23,41 @@ Scheduler::Scheduler(const Spec& spec, Store& store, Host& host, Placer placer, 
     : spec_(spec),
       store_(store),
       host_(host),
-      placer_(std::move(placer)),
       suggester_(spec, store, host),
       ledger_(spec, store,
               {.observe = [this](Observation trial) { suggester_.observe(std::move(trial)); },
                .trial_finished = [this](const TrialRecord& trial) { trial_finished(trial); }}),
-      context_{spec, ledger_, host, launches, [this] { make_room(); }} {}
+      allotment_(spec, ledger_, host, std::move(placer)),
+      context_{spec,
+               ledger_,
+               host,
+               launches,
+               allotment_,
+               habits_,
+               [this] { make_room(); },
+               [this] { return make_room_to_freeze(); }} {}
 
 void Scheduler::trial_finished(const TrialRecord& trial) {
   if (trial.state == TrialState::failed) streak_.trial_failed(trial.error, trial.result.steps);
   if (trial.state == TrialState::completed || trial.state == TrialState::pruned) streak_.end();
   host_.trial_finished(trial);
+  for (auto& [slot, supervisor] : running_) {
+    if (supervisor.id().trial == trial.id && supervisor.can_thaw()) supervisor.kill();
+  }
 }
 
 void Scheduler::handle(int slot, Event event) {
   Supervisor& supervisor = running_.at(slot);
   const bool is_report = std::holds_alternative<event::Reported>(event);
   supervisor.handle(std::move(event));
-  if (is_report) streak_.trial_reached(ledger_.training(supervisor.id()).progress.steps());
+  if (is_report && !supervisor.is_frozen()) streak_.trial_reached(ledger_.training(supervisor.id()).progress.steps());
 }
 
 void Scheduler::advance() {
   if (end_) return;
   const bool has_any_ended = collect_ended();
-  fill_slots();
-  if (running_.empty() && !suggester_.is_fitting()) conclude();
+  const bool is_work_waiting = fill_slots();
+  if (!is_any_awake() && !suggester_.is_fitting() && !is_work_waiting && clear_frozen()) conclude();
   if (has_any_ended || end_) ledger_.commit();
   answer_waiters();
   delete_removed_checkpoints();
@@ -57,7 +68,7 @@ bool Scheduler::collect_ended() {
   std::erase_if(running_, [&](const auto& entry) {
     const auto& [slot, supervisor] = entry;
     if (!supervisor.is_done()) return false;
-    placer_.release(slot);
+
     ended.push_back(supervisor.id().trial);
     if (supervisor.pause_note().empty()) return true;
     if (halt_) halt_->notes.push_back(supervisor.pause_note());
@@ -68,45 +79,118 @@ bool Scheduler::collect_ended() {
   });
   // A trial whose repeat has failed has no use for its other repeats.
   for (auto& [slot, supervisor] : running_) {
-    if (std::ranges::count(ended, supervisor.id().trial) == 0) continue;
+    if (supervisor.is_frozen() || std::ranges::count(ended, supervisor.id().trial) == 0) continue;
     if (!ledger_.unfinished().at(supervisor.id().trial).record.error.empty())
       supervisor.request(Supervisor::Intent::cancel);
   }
   return !ended.empty();
 }
 
-void Scheduler::fill_slots() {
-  while (!halt_ && !streak_.is_complete() && std::ssize(running_) < placer_.slots() && find_work()) {
-    if (const auto changed = host_.changed_source_files(); !changed.empty()) {
-      // Running trials have loaded the old version, and may finish on it.
-      return halt(
-          SweepEnd::State::paused,
-          fmt::format("the program's source changed ({}); resuming accepts the change", fmt::join(changed, ", ")),
-          Supervisor::Intent::none);
-    }
-    make_room();
-    if (halt_ || ledger_.ready().empty()) return;
-    Placement placement = *placer_.acquire();
-    const int slot = placement.slot;
-    running_.try_emplace(slot, context_, *ledger_.ready().begin(), std::move(placement)).first->second.start();
+// Returns whether work is left that found no room.
+bool Scheduler::fill_slots() {
+  const auto may_start = [&] { return !halt_ && !streak_.is_complete(); };
+  if (!may_start()) return false;
+  allotment_.begin_round();
+  std::set<TrainingId> passed_over;
+  while (may_start() && allotment_.has_room()) {
+    const auto id = find_work(passed_over);
+    if (!id) break;
+    if (!start(*id)) passed_over.insert(*id);
   }
+  if (!may_start()) return false;
   // With one slot, each suggestion must know every result, so that the sweep can be repeated.
-  const bool looks_ahead = placer_.slots() > 1 && suggester_.is_slow() && !halt_ && !streak_.is_complete();
-  if (looks_ahead && ledger_.ready().empty() && may_add_trial() && !suggester_.is_fitting())
-    suggester_.add_trial(ledger_);
+  const bool looks_ahead = allotment_.slots() > 1 && suggester_.is_slow() && !suggester_.is_fitting();
+  if (looks_ahead && ledger_.ready().empty() && may_add_trial()) suggester_.add_trial(ledger_);
+
+  const bool is_work_waiting = !passed_over.empty() || (!allotment_.has_room() && (is_any_awake() || has_work_left()));
+  allotment_.end_round(is_work_waiting);
+  return is_work_waiting;
 }
 
-// Returns whether a training is ready to start.
-bool Scheduler::find_work() {
-  if (!ledger_.ready().empty()) return true;
+std::optional<TrainingId> Scheduler::find_work(const std::set<TrainingId>& passed_over) {
+  const auto first_ready = [&]() -> std::optional<TrainingId> {
+    const auto found = std::ranges::find_if(ledger_.ready(), [&](TrainingId id) { return !passed_over.contains(id); });
+    return found == ledger_.ready().end() ? std::nullopt : std::optional(*found);
+  };
+  if (const auto ready = first_ready()) return ready;
   auto promoted = ledger_.next_promotion(false);
   if (!promoted && may_add_trial() && !suggester_.is_fitting()) suggester_.add_trial(ledger_);
-  if (!promoted && ledger_.ready().empty() && running_.empty() && !suggester_.is_fitting()) {
+  if (!promoted && ledger_.ready().empty() && !is_any_awake() && !suggester_.is_fitting()) {
     const auto is_held = [](const auto& entry) { return entry.second.record.hold == Hold::user; };
     if (std::ranges::none_of(ledger_.unfinished(), is_held)) promoted = ledger_.next_promotion(true);
   }
   if (promoted) ledger_.set_hold(*promoted, Hold::none);
-  return !ledger_.ready().empty();
+  return first_ready();
+}
+
+// Returns false if it has to wait.
+bool Scheduler::start(TrainingId id) {
+  const auto frozen = std::ranges::find(running_, id, [](const auto& entry) { return entry.second.id(); });
+  if (frozen != running_.end()) {
+    const bool wakes = frozen->second.can_thaw() && allotment_.place(id, frozen->first);
+    if (wakes) frozen->second.thaw();
+    return wakes;
+  }
+  if (const auto changed = host_.changed_source_files(); !changed.empty()) {
+    // Running trials have loaded the old version, and may finish on it.
+    halt(SweepEnd::State::paused,
+         fmt::format("the program's source changed ({}); resuming accepts the change", fmt::join(changed, ", ")),
+         Supervisor::Intent::none);
+  }
+  make_room();
+  auto placement = halt_ || !ledger_.ready().contains(id) ? std::nullopt : allotment_.place(id, std::nullopt);
+  if (!placement) return false;
+  const int slot = placement->slot;
+  running_.try_emplace(slot, context_, id, std::move(*placement)).first->second.start();
+  return true;
+}
+
+bool Scheduler::is_any_awake() const {
+  return std::ranges::any_of(running_, [](const auto& entry) { return !entry.second.is_frozen(); });
+}
+
+// Frozen trials cannot outlive the scheduler, so it stays for those that the user has paused. Returns whether none is
+// left.
+bool Scheduler::clear_frozen() {
+  const auto is_held = [&](const auto& entry) {
+    return entry.second.can_thaw() && ledger_.unfinished().at(entry.second.id().trial).record.hold == Hold::user;
+  };
+  if (!halt_ && std::ranges::any_of(running_, is_held)) {
+    if (!std::exchange(has_told_of_waiting_, true))
+      host_.notice("only suspended trials are left; `sweep resume --trial N` wakes one");
+    return false;
+  }
+  if (!halt_ && !running_.empty() && !has_work_left()) prune_waiting();
+  for (auto& [slot, supervisor] : running_) {
+    if (supervisor.can_thaw()) supervisor.kill();
+  }
+  return running_.empty();
+}
+
+// Gives up the least promising frozen trials that wait at a rung. They start again if they are promoted.
+std::int64_t Scheduler::make_room_to_freeze() {
+  constexpr std::size_t kMostFrozen = 256;  // each keeps a process and a descriptor of ours
+  std::int64_t room = spec_.suspend_memory.value_or(host_.read_machine({}).host.value_or(HostMemory()).total / 2);
+  std::int64_t largest = 0;
+  std::multimap<std::pair<Step, double>, Supervisor*> worst_first;
+  for (auto& [slot, supervisor] : running_) {
+    if (!supervisor.can_thaw()) continue;
+    room -= supervisor.frozen_bytes();
+    largest = std::max(largest, supervisor.frozen_bytes());
+    const TrialRecord& trial = ledger_.unfinished().at(supervisor.id().trial).record;
+    const double merit = trial.result.score ? -ledger_.scoring().sign() * *trial.result.score : -INFINITY;
+    if (trial.hold == Hold::rung) worst_first.emplace(std::pair(trial.result.steps, merit), &supervisor);
+  }
+  while (!worst_first.empty() && (room < largest + largest / 4 || worst_first.size() >= kMostFrozen)) {
+    Supervisor& given_up = *worst_first.extract(worst_first.begin()).mapped();
+    room += given_up.frozen_bytes();
+    given_up.kill();
+  }
+  return room;
+}
+
+void Scheduler::prune_waiting() {
+  while (!ledger_.unfinished().empty()) ledger_.drop(ledger_.unfinished().begin()->first, TrialState::pruned);
 }
 
 bool Scheduler::has_reached_target() const {
@@ -178,8 +262,13 @@ void Scheduler::request(const Request& request, const std::function<void(std::ve
 
 void Scheduler::answer_waiters() {
   std::erase_if(waiters_, [&](Waiter& waiter) {
-    if (std::ranges::any_of(running_, [&](const auto& entry) { return entry.second.id().trial == waiter.trial; })) {
-      return false;
+    for (const auto& [slot, supervisor] : running_) {
+      if (supervisor.id().trial == waiter.trial && !supervisor.can_thaw()) return false;
+    }
+    for (const auto& [slot, supervisor] : running_) {
+      if (supervisor.id().trial != waiter.trial) continue;
+      waiter.notes.push_back(fmt::format("it is suspended in {} of host memory, for as long as the sweep runs",
+                                         format_bytes(supervisor.frozen_bytes())));
     }
     waiter.notes.insert(waiter.notes.begin(),
                         fmt::format("trial {} is {}", waiter.trial, name_of(ledger_.find(waiter.trial).state)));
@@ -197,17 +286,18 @@ bool Scheduler::has_work_left() {
 void Scheduler::conclude() {
   if (streak_.is_complete() && !halt_) {
     end_ = {SweepEnd::State::failed,
-            fmt::format("the first {} trials all failed alike: {}", FailureStreak::kLength, streak_.error())};
+            fmt::format("the first {} trials all failed alike: {}", streak_.length(), streak_.error())};
   } else if (halt_ && halt_->state == SweepEnd::State::cancelled) {
     apply_request({.kind = Request::Kind::cancel}, spec_, ledger_);
     end_ = halt_;
   } else if (has_work_left()) {
     end_ = halt_.value_or(SweepEnd{SweepEnd::State::paused, "only trials that `sweep pause --trial` stopped are left"});
   } else {
-    while (!ledger_.unfinished().empty()) ledger_.drop(ledger_.unfinished().begin()->first, TrialState::pruned);
+    prune_waiting();
     end_ = {SweepEnd::State::finished, has_reached_target() ? "the metric reached its target" : ""};
   }
   store_end(store_, *end_);
+  if (const auto advice = allotment_.advice()) host_.notice(*advice);
 }
 
 void Scheduler::delete_removed_checkpoints() {

@@ -53,29 +53,37 @@ class Scheduler {
 
   void trial_finished(const TrialRecord& trial);
   bool collect_ended();
-  void fill_slots();
-  bool find_work();
+  bool fill_slots();
+  bool start(TrainingId id);
+  std::optional<TrainingId> find_work(const std::set<TrainingId>& passed_over);
+  bool is_any_awake() const;
+  bool clear_frozen();
+  std::int64_t make_room_to_freeze();
   bool has_reached_target() const;
   bool may_add_trial() const;
   bool has_work_left();
   void make_room();
   void conclude();
+  void prune_waiting();
   void answer_waiters();
   void delete_removed_checkpoints();
 
   const Spec& spec_;
   Store& store_;
   Host& host_;
-  Placer placer_;
+
   Suggester suggester_;
   FailureStreak streak_;
   Ledger ledger_;
+  Allotment allotment_;
+  Supervisor::Habits habits_;
   Supervisor::Context context_;
   std::map<int, Supervisor> running_;  // by slot
   std::vector<Waiter> waiters_;
   std::vector<CheckpointRecord> undeleted_;  // they were being exported
   std::optional<SweepEnd> halt_;
   std::optional<SweepEnd> end_;
+  bool has_told_of_waiting_ = false;
 };
 
 }  // namespace sweep

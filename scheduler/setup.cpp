@@ -113,6 +113,7 @@ Setup Setup::load(const StoreReader& store) {
   read_optional(stored.at("gpus"), setup.gpus);
   setup.workdir = find_workdir(stored.at("last_workdir").get<std::string>(),
                                store.folder() / stored.at("workdir").get<std::string>(), setup.landmarks);
+  setup.has_moved = setup.workdir != stored.at("last_workdir").get<std::string>();
   const std::string file_dir = stored.at("file_dir");
   setup.file_dir = file_dir == "." ? setup.workdir : setup.workdir / file_dir;
   return setup;

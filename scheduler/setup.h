@@ -34,6 +34,7 @@ struct Setup {
   Overrides overrides;
   std::optional<std::string> gpus;
   fs::path workdir;
+  bool has_moved = false;
   fs::path file_dir;
   std::map<std::string, std::string> tools;  // where PATH led at first, for `python` and the command's first word
   std::vector<std::string> landmarks;        // files in the working folder, by which to know it again

@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <csignal>
 #include <memory>
 
-#include "scheduler/failure.h"
 #include "store/checkpoint_files.h"
 #include "store/layout.h"
 
@@ -14,7 +12,7 @@ namespace sweep {
 namespace {
 
 constexpr std::size_t kMostRememberedNames = 20;
-constexpr int kMostKeepersLost = 5;
+constexpr double kLastChanceSeconds = 2;
 
 }  // namespace
 
@@ -26,6 +24,7 @@ std::string Supervisor::name() const {
 }
 
 void Supervisor::start() {
+  context_.ledger.store().require_in_place();
   context_.ledger.begin(id_);
   restore();
 }
@@ -51,6 +50,7 @@ void Supervisor::restore() {
 void Supervisor::launch(const std::optional<CheckpointRecord>& from) {
   Ledger& ledger = context_.ledger;
   restored_reports_ = from ? from->reports : 0;
+  if (!from) earlier_steps_ = progress().steps();
   ledger.rewind(id_, restored_reports_);
   if (intent_ != Intent::none) {
     ended_ = event::Ended{.cause = event::Ended::Cause::stopped};
@@ -93,25 +93,33 @@ void Supervisor::on(const event::Connected& /*connected*/) {
 }
 
 void Supervisor::on(const event::Reported& reported) {
-  if (intent_ >= Intent::complete) {
-    // Whether the signal or the next report comes first must not change the trial's record.
-    if (reported.awaits_answer) return end_with(order::Leave());
-    if (ends_step(reported.metrics, context_.ledger.scoring().names())) end_with(order::Stop());
-    return;
-  }
+  if (is_frozen() && is_told_to_end_) return;
+  if (intent_ >= Intent::complete) return on_late_report(reported);
+  if (reported.can_save) context_.habits.never_saves = false;
   has_offered_save_ = has_offered_save_ || reported.can_save;
   for (const auto& [metric, value] : reported.metrics) {
     if (progress().steps() == 0 && reported_names_.size() < kMostRememberedNames) reported_names_.insert(metric);
   }
   const bool is_step = !reported.metrics.empty() && context_.ledger.report(id_, reported.metrics);
-  const bool is_donor = is_step && apply_verdict(reported.can_save && reported.awaits_answer);
+  if (is_step) context_.allotment.stepped(placement_.slot, progress().steps());
+  const bool can_pause = (reported.can_save && reported.awaits_answer) || would_suspend();
+  const bool is_donor = is_step && sleep_ == Sleep::awake && apply_verdict(can_pause);
+  if (intent_ == Intent::wait_at_rung || intent_ == Intent::hold) freeze();
+  if (sleep_ != Sleep::awake) {
+    owes_answer_ = owes_answer_ || reported.awaits_answer;
+    return;
+  }
   if (!reported.awaits_answer) {
     // An unchanged program that has had its full training is left to save its model and exit.
     if (intent_ == Intent::prune) end_with(order::Stop());
     return;
   }
   if (!reported.can_save || !(is_donor || is_worth_saving(reported, is_step))) {
-    return answer(intent_ >= Intent::complete || (intent_ >= Intent::pause && cannot_checkpoint()));
+    // This may be its only report, and its last act: it gets a moment to finish by itself.
+    if (intent_ >= Intent::pause && is_pausing() && cannot_checkpoint() && !std::exchange(is_on_last_chance_, true)) {
+      context_.host.send(placement_.slot, order::Summon{kLastChanceSeconds});
+    }
+    return answer(intent_ >= Intent::complete);
   }
   std::string folder = fmt::format("step-{}", progress().steps());
   if (!is_step) folder += fmt::format("-part-{}", ++saves_);
@@ -120,11 +128,26 @@ void Supervisor::on(const event::Reported& reported) {
   context_.host.send(placement_.slot, order::Save{staging_folder(context_.ledger.store().folder(), *being_written_)});
 }
 
+// After the verdict that ends the trial.
+void Supervisor::on_late_report(const event::Reported& reported) {
+  const bool is_step = ends_step(reported.metrics, context_.ledger.scoring().names());
+  // Whether the signal or the next step comes first must not change the trial's record, unless its files are of that
+  // step.
+  const bool is_recorded =
+      intent_ < Intent::fail && (is_step ? !is_connected_ && !context_.spec.checkpoints.files.empty()
+                                         : intent_ == Intent::complete && !is_told_to_end_);
+  if (is_recorded && !reported.metrics.empty()) context_.ledger.report(id_, reported.metrics);
+  if (is_step || intent_ != Intent::complete)
+    return reported.awaits_answer ? end_with(order::Leave()) : end_with(order::Stop());
+  if (reported.awaits_answer) answer(false);
+}
+
 // Returns whether another trial may want to start from this step.
 bool Supervisor::apply_verdict(bool can_pause) {
   using Action = Verdict::Action;
   const Verdict verdict = context_.ledger.judge(id_, can_pause);
-  if (verdict.action == Action::wait) intent_ = std::max(intent_, Intent::wait_at_rung);
+  if (verdict.action == Action::wait && progress().steps() > earlier_steps_)
+    intent_ = std::max(intent_, Intent::wait_at_rung);
   if (verdict.action == Action::complete) intent_ = Intent::complete;
   if (verdict.action == Action::prune) intent_ = Intent::prune;
   if (verdict.action == Action::replace && context_.ledger.shelf().latest(verdict.donor, 0)) {
@@ -202,12 +225,16 @@ void Supervisor::seal(CheckpointRecord checkpoint, std::function<void()> prepare
         is_sealing_ = false;
         ledger.set_saving(id_, false);
         if (error) {
-          if (!ended_) discard_staging(*sealed);  // a program's own files are not ours to delete
+          discard_staging(*sealed);
           intent_ = std::max(intent_, Intent::fail);
           fault_ = fmt::format("its checkpoint of step {} could not be kept: {}", sealed->step, message_of(error));
           return then();
         }
         if (!sealed->is_mid_step) saved_step_ = sealed->step;
+        if (sealed->entries.empty() && !std::exchange(context_.habits.saves_nothing, true)) {
+          context_.host.notice(name() +
+                               ": its checkpoint is empty; `save` must write into the folder that it is given");
+        }
         ledger.shelf().add(*sealed);
         ledger.shelf().thin(id_.trial, id_.repeat, progress().result().best_step, CheckpointShelf::Keep::with_fallback);
         if (!ended_) {
@@ -219,6 +246,8 @@ void Supervisor::seal(CheckpointRecord checkpoint, std::function<void()> prepare
 }
 
 void Supervisor::answer(bool may_leave) {
+  // A fully trained trial may still have to measure what else it is judged by.
+  if (intent_ == Intent::complete && progress().awaits_values()) may_leave = false;
   may_leave ? end_with(order::Leave()) : context_.host.send(placement_.slot, order::GoOn{watch()});
 }
 
@@ -227,126 +256,51 @@ void Supervisor::end_with(const Order& order) {
   if (is_launched_ && !ended_) context_.host.send(placement_.slot, order);
 }
 
-bool Supervisor::cannot_checkpoint() const { return !is_connected_ || (!has_offered_save_ && progress().steps() > 0); }
+bool Supervisor::cannot_checkpoint() const {
+  return !is_connected_ || (!has_offered_save_ && (progress().steps() > 0 || context_.habits.never_saves));
+}
 
 void Supervisor::request(Intent intent) {
   if (is_done_) return;
   const bool has_nothing_to_wait_for = intent > Intent::hold || (intent >= Intent::pause && cannot_checkpoint());
+  if (is_frozen()) return intent == Intent::hold ? void() : kill();
   intent_ = std::max(intent_, intent);
   if (!is_launched_ || ended_ || is_told_to_end_) return;
+  if (intent == Intent::hold && would_suspend()) return freeze();
   if (has_nothing_to_wait_for) return end_with(order::Stop());
   const bool may_run_on = intent_ == Intent::pause_if_saved && !(is_connected_ && has_offered_save_);
   context_.host.send(placement_.slot, order::Summon{may_run_on ? INFINITY : context_.spec.pause_timeout.count()});
 }
 
+void Supervisor::freeze() {
+  if (!would_suspend() || sleep_ != Sleep::awake || is_told_to_end_) return;
+  sleep_ = Sleep::freezing;
+  context_.host.send(placement_.slot, order::Freeze{context_.make_room_to_freeze()});
+}
+
+void Supervisor::on(const event::Frozen& frozen) {
+  if (is_told_to_end_) return;
+  sleep_ = Sleep::frozen;
+  frozen_bytes_ = frozen.host_bytes;
+  if (std::exchange(intent_, Intent::none) == Intent::wait_at_rung) context_.ledger.set_hold(id_.trial, Hold::rung);
+  context_.ledger.suspend(id_);
+  context_.allotment.release(placement_.slot, Allotment::Outcome::frozen, progress().steps());
+}
+
+void Supervisor::thaw() {
+  sleep_ = Sleep::awake;
+  context_.ledger.begin(id_);
+  context_.host.send(placement_.slot, order::Thaw());
+  if (std::exchange(owes_answer_, false)) answer(false);
+}
+
+void Supervisor::on(const event::Measured& measured) {
+  context_.allotment.measured(placement_.slot, measured.usage, measured.has_stepped);
+}
+
 void Supervisor::kill() {
   intent_ = std::max(intent_, Intent::pause);
   end_with(order::Stop{.at_once = true});
-}
-
-void Supervisor::on(const event::Ended& ended) {
-  ended_ = ended;
-  if (being_written_) discard_staging(*std::exchange(being_written_, std::nullopt));
-  if (!is_sealing_) wrap_up();
-}
-
-void Supervisor::wrap_up() {
-  // A program that was stopped may have been in the middle of writing its files.
-  const bool has_exited_well = ended_->cause == event::Ended::Cause::by_itself && ended_->exit_code == 0;
-  const bool is_scored = progress().steps() > 0 || context_.spec.metrics.empty();
-  const bool has_checkpoint = context_.ledger.shelf().latest(id_.trial, id_.repeat).has_value();
-  if (has_exited_well && is_scored && intent_ < Intent::prune && !has_checkpoint && !ended_->own_files.empty()) {
-    return adopt_own_files();
-  }
-  record_end();
-}
-
-void Supervisor::adopt_own_files() {
-  // The score has to be that of the model that is handed back, so it comes from a step at which a file was written.
-  std::set<Step> steps;
-  for (const auto& [path, step] : ended_->own_files) steps.insert(std::min(step, progress().steps()));
-  if (*steps.rbegin() == 0) steps = {1};
-  context_.ledger.restrict_score(id_, steps);
-  const Result& result = progress().result();
-  CheckpointRecord checkpoint = describe_checkpoint("files", false);
-  checkpoint.step = result.best_step.value_or(result.steps);
-  checkpoint.score = result.score;
-
-  const fs::path& root = context_.ledger.store().folder();
-  const auto move_files = [files = ended_->own_files, staging = staging_folder(root, checkpoint),
-                           folder = root / layout::trial_folder(id_.trial, id_.repeat, context_.spec.repeats)] {
-    for (const auto& [path, step] : files) {
-      fs::create_directories((staging / path).parent_path());
-      fs::rename(folder / path, staging / path);
-    }
-  };
-  seal(checkpoint, move_files, [this] { record_end(); });
-}
-
-bool Supervisor::was_interrupted() const {
-  if (!is_pausing()) return false;
-  // What asks the scheduler to pause, such as a shutdown or a job's end, often signals the trials as well.
-  const bool was_signalled = ended_->cause == event::Ended::Cause::by_itself && ended_->signal &&
-                             (ended_->signal == SIGTERM || ended_->signal == SIGINT || ended_->signal == SIGHUP);
-  return ended_->cause == event::Ended::Cause::stopped || was_signalled;
-}
-
-void Supervisor::record_end() {
-  using Cause = event::Ended::Cause;
-  Ledger& ledger = context_.ledger;
-  if (intent_ == Intent::cancel) return record(TrialState::cancelled, "cancelled");
-  if (intent_ == Intent::fail) return record_failure(fault_);
-  if (intent_ == Intent::prune) {
-    if (const auto from = ledger.shelf().latest(replacement_.donor, 0); from && ledger.is_under_run_cap()) {
-      ledger.fork(*from, replacement_.params, "pbt");
-    }
-    return record(TrialState::pruned, "pruned");
-  }
-  if (intent_ == Intent::complete && ended_->cause == Cause::stopped) return record(TrialState::completed, "completed");
-  if (ended_->cause == Cause::keeper_lost && ++ledger.training(id_).keepers_lost <= kMostKeepersLost) {
-    context_.host.notice(fmt::format("{} was interrupted, since its keeper process was killed", name()));
-    return record(TrialState::paused, "interrupted");
-  }
-  if (was_interrupted()) {
-    const auto latest = ledger.shelf().latest(id_.trial, id_.repeat);
-    if (intent_ == Intent::wait_at_rung && latest && latest->reports == progress().reports()) {
-      ledger.set_hold(id_.trial, Hold::rung);
-    }
-    pause_note_ =
-        !latest ? name() + " has no checkpoint, so it will start again from its first step"
-                : fmt::format("{} will go on from its checkpoint {} step {}", name(),
-                              latest->is_mid_step ? "inside" : "of", latest->step + (latest->is_mid_step ? 1 : 0));
-    return record(TrialState::paused, "paused");
-  }
-  const std::string error = explain_failure(context_.spec, *ended_, progress().steps(), reported_names_);
-  error.empty() ? record(TrialState::completed, "completed") : record_failure(error);
-}
-
-void Supervisor::record_failure(const std::string& error) {
-  using Cause = event::Ended::Cause;
-  const char* outcome = ended_->cause == Cause::timed_out ? "timed_out"
-                        : ended_->cause == Cause::stalled ? "stalled"
-                                                          : "failed";
-  // `timeout` bounds the trial, so there is no time left to retry in.
-  if (ended_->cause == Cause::timed_out || ++context_.ledger.training(id_).record.failures > context_.spec.retries) {
-    return record(TrialState::failed, outcome, error);
-  }
-  context_.host.notice(fmt::format("{} failed and will be retried: {}", name(), error.substr(0, error.find('\n'))));
-  record(TrialState::queued, outcome);
-}
-
-void Supervisor::record(TrialState state, std::string_view outcome, const std::string& error) {
-  if (is_launched_) {
-    attempt_.outcome = outcome;
-    attempt_.exit_code = ended_->exit_code;
-    attempt_.signal = ended_->signal;
-    attempt_.peak_rss = ended_->peak_rss;
-    attempt_.peak_gpu_memory = ended_->peak_gpu_memory;
-    attempt_.finished_at = timestamp();
-    context_.ledger.store().put_attempt(attempt_);
-  }
-  is_done_ = true;
-  context_.ledger.end(id_, state, error, ended_ ? ended_->seconds : 0);
 }
 
 }  // namespace sweep

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "scheduler/allotment.h"
 #include "scheduler/host.h"
 #include "scheduler/launches.h"
 #include "scheduler/ledger.h"
@@ -16,12 +17,21 @@ namespace sweep {
 // ends.
 class Supervisor {
  public:
+  // What earlier attempts have shown of the program.
+  struct Habits {
+    bool never_saves = false;
+    bool saves_nothing = false;
+  };
+
   struct Context {
     const Spec& spec;
     Ledger& ledger;
     Host& host;
     const Launches& launches;
+    Allotment& allotment;
+    Habits& habits;
     std::function<void()> checkpoint_added;
+    std::function<std::int64_t()> make_room_to_freeze;  // returns how much host memory one more trial may take
   };
 
   // Why the attempt should end. A later one outranks an earlier.
@@ -42,25 +52,35 @@ class Supervisor {
   TrainingId id() const { return id_; }
   // No process is left and all is recorded.
   bool is_done() const { return is_done_; }
+  // It holds no GPU or core, and its trial counts as paused.
+  bool is_frozen() const { return sleep_ == Sleep::frozen; }
+  bool can_thaw() const { return is_frozen() && !is_told_to_end_; }
+  std::int64_t frozen_bytes() const { return can_thaw() ? frozen_bytes_ : 0; }
   // Where a paused trial will go on from, in words; empty if it did not pause.
   const std::string& pause_note() const { return pause_note_; }
 
   void start();
   void handle(Event event);
   void request(Intent intent);
+  void thaw();
   // Ends it at once, without a checkpoint.
   void kill();
 
  private:
+  enum class Sleep { awake, freezing, frozen };
+
   void restore();
   void launch(const std::optional<CheckpointRecord>& from);
   void on(const event::Started& started);
   void on(const event::Connected& connected);
   void on(const event::Reported& reported);
   void on(const event::Saved& saved);
+  void on(const event::Measured& measured);
+  void on(const event::Frozen& frozen);
   void on(const event::Ended& ended);
 
   bool apply_verdict(bool can_pause);
+  void on_late_report(const event::Reported& reported);
   bool is_worth_saving(const event::Reported& reported, bool is_step) const;
   CheckpointRecord describe_checkpoint(const std::string& name, bool is_mid_step) const;
   void seal(CheckpointRecord checkpoint, std::function<void()> prepare, std::function<void()> then);
@@ -71,12 +91,17 @@ class Supervisor {
   Step next_timed_step() const;
   bool is_pausing() const { return intent_ > Intent::none && intent_ < Intent::complete; }
   bool cannot_checkpoint() const;
+  bool would_suspend() const { return context_.spec.suspends && cannot_checkpoint(); }
+  void freeze();
   bool was_interrupted() const;
   Progress& progress() const { return context_.ledger.training(id_).progress; }
 
   void wrap_up();
   void adopt_own_files();
   void record_end();
+  void record_pause(std::string_view outcome);
+  void record_frozen_end();
+  void record_attempt(std::string_view outcome);
   void record_failure(const std::string& error);
   void record(TrialState state, std::string_view outcome, const std::string& error = "");
   std::string name() const;
@@ -90,6 +115,11 @@ class Supervisor {
   Verdict replacement_;  // what takes the trial's place when it is pruned
   std::int64_t restored_reports_ = 0;
   Step saved_step_ = 0;
+  Step earlier_steps_ = 0;  // how far it had come before; it does not wait at those rungs again
+  Sleep sleep_ = Sleep::awake;
+  std::int64_t frozen_bytes_ = 0;
+  bool owes_answer_ = false;
+  bool is_on_last_chance_ = false;
   int saves_ = 0;
   std::set<std::string> reported_names_;
   std::optional<CheckpointRecord> being_written_;

@@ -17,9 +17,11 @@ struct Contents {
   std::string checksum;
 };
 
-std::vector<fs::directory_entry> entries_under(const fs::path& folder) {
-  std::vector<fs::directory_entry> entries(fs::recursive_directory_iterator(folder), {});
-  std::sort(entries.begin(), entries.end());
+std::vector<std::string> entries_under(const fs::path& folder) {
+  std::vector<std::string> entries;
+  for (const fs::path& entry : fs::recursive_directory_iterator(folder))
+    entries.push_back(entry.lexically_relative(folder));
+  std::ranges::sort(entries);
   return entries;
 }
 
@@ -33,18 +35,19 @@ std::string link_target_inside(const fs::path& folder, const fs::path& link) {
 }
 
 // The checksum covers every name and byte.
-Contents examine(const fs::path& folder, Scrutiny scrutiny) {
+Contents examine(const fs::path& folder, const std::vector<std::string>& entries, Scrutiny scrutiny) {
   Contents contents;
   std::string listing;
-  for (const fs::directory_entry& entry : entries_under(folder)) {
-    listing += entry.path().lexically_relative(folder).string() + '\0';
+  for (const std::string& name : entries) {
+    const fs::directory_entry entry(folder / name);
+    listing += name + '\0';
     if (entry.is_symlink()) {
       listing += link_target_inside(folder, entry);
     } else if (entry.is_regular_file()) {
       contents.bytes += static_cast<std::int64_t>(entry.file_size());
       if (scrutiny == Scrutiny::checksum) listing += hash_file(entry);
     } else if (!entry.is_directory()) {
-      throw std::runtime_error(fmt::format("{} is neither a file nor a folder", entry.path().filename().string()));
+      throw std::runtime_error(fmt::format("{} is {}", name, entry.exists() ? "neither a file nor a folder" : "gone"));
     }
     listing += '\0';
   }
@@ -55,7 +58,7 @@ Contents examine(const fs::path& folder, Scrutiny scrutiny) {
 std::optional<std::string> compare(const fs::path& folder, const CheckpointRecord& checkpoint, Scrutiny scrutiny) {
   try {
     if (!fs::is_directory(folder)) return "its folder is gone";
-    const Contents contents = examine(folder, scrutiny);
+    const Contents contents = examine(folder, checkpoint.entries, scrutiny);
     if (contents.bytes != checkpoint.bytes) {
       return fmt::format("it has {} bytes, and {} were saved", contents.bytes, checkpoint.bytes);
     }
@@ -80,11 +83,12 @@ fs::path staging_folder(const fs::path& root, const CheckpointRecord& checkpoint
 void seal_checkpoint(const fs::path& root, CheckpointRecord& checkpoint) {
   const fs::path staging = staging_folder(root, checkpoint);
   if (!fs::is_directory(fs::symlink_status(staging))) throw std::runtime_error("its folder was removed or replaced");
-  const Contents contents = examine(staging, Scrutiny::checksum);
+  checkpoint.entries = entries_under(staging);
+  const Contents contents = examine(staging, checkpoint.entries, Scrutiny::checksum);
   checkpoint.bytes = contents.bytes;
   checkpoint.checksum = contents.checksum;
-  for (const fs::directory_entry& entry : entries_under(staging)) {
-    if (!entry.is_symlink()) sync_path(entry);
+  for (const std::string& name : checkpoint.entries) {
+    if (!fs::is_symlink(staging / name)) sync_path(staging / name);
   }
   sync_path(staging);
   fs::rename(staging, root / checkpoint.path);

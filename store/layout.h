@@ -17,6 +17,10 @@ inline constexpr const char* kLog = "sweep.log";
 inline constexpr const char* kCheckpoints = "sweep-checkpoints";
 inline constexpr const char* kParamsFile = "sweep-params.json";
 
+// How the name of a checkpoint that holds a program's own files begins.
+inline constexpr const char* kOwnFiles = "files";
+inline constexpr const char* kOwnFilesOfUnknownStep = "files-of-unknown-step";
+
 inline fs::path trial_folder(TrialId id, int repeat, int repeats) {
   const fs::path folder = fs::path(kTrials) / std::to_string(id);
   return repeats == 1 ? folder : folder / ("repeat-" + std::to_string(repeat));

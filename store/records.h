@@ -90,6 +90,7 @@ struct CheckpointRecord {
   std::string path;             // relative to the sweep's folder; a fork shares its parent's
   std::int64_t bytes = 0;
   std::string checksum;
+  std::vector<std::string> entries;  // what was saved, sorted; a file that is put beside them later does no harm
 };
 
 // The time of day, as records hold it.

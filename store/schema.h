@@ -41,7 +41,7 @@ CREATE TABLE metric (
 CREATE TABLE checkpoint (
   id INTEGER PRIMARY KEY AUTOINCREMENT, trial_id INTEGER NOT NULL, repeat INTEGER NOT NULL, step INTEGER NOT NULL,
   reports INTEGER NOT NULL, is_mid_step INTEGER NOT NULL, score REAL, path TEXT NOT NULL, bytes INTEGER NOT NULL,
-  checksum TEXT NOT NULL, is_removed INTEGER NOT NULL DEFAULT 0);
+  checksum TEXT NOT NULL, entries BLOB NOT NULL, is_removed INTEGER NOT NULL DEFAULT 0);
 
 CREATE VIEW trials AS SELECT
   id, state, score, best_step, steps, params, nullif(error, '') AS error,

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string.hpp>
+#include <csignal>
 #include <set>
 
 #include "store/database.h"
@@ -24,7 +25,11 @@ constexpr const char* kPutSetting = "INSERT OR REPLACE INTO setting VALUES (?, ?
 int wait_for_lock(void* on_long_wait, int tries) {
   if (tries == 1000 / kRetryMilliseconds) (*static_cast<std::function<void()>*>(on_long_wait))();
   sqlite3_sleep(kRetryMilliseconds);
-  return 1;
+  // The run loop cannot pause the sweep while it waits here. Giving up loses no more than a crash does.
+  sigset_t pending;
+  sigpending(&pending);
+  const bool is_asked_to_end = sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
+  return is_asked_to_end && tries > 3000 / kRetryMilliseconds ? 0 : 1;
 }
 
 // SQLite gives up on some changes of journal mode without asking the busy handler.
@@ -113,7 +118,17 @@ void Store::commit() {
   has_changes_ = false;
 }
 
+void Store::require_in_place() const {
+  int has_moved = 0;
+  sqlite3_file_control(database_->getHandle(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+  if (has_moved != 0) {
+    throw std::runtime_error(fmt::format(
+        "{} was moved or deleted while the sweep ran; `sweep resume` goes on in its new place", folder_.string()));
+  }
+}
+
 void Store::sync() const {
+  if (!fs::exists(folder_ / layout::kDatabase)) return;  // moved, as `require_in_place` will say
   // Never open the main file here: closing it would drop the locks that SQLite holds on it.
   if (mode_ == JournalMode::write_ahead) sync_path(folder_ / (std::string(layout::kDatabase) + "-wal"));
 }
@@ -189,6 +204,12 @@ void Store::put_attempt(const AttemptRecord& attempt) {
                attempt.peak_gpu_memory, attempt.started_at, attempt.finished_at);
 }
 
+void Store::add_seconds(const AttemptRecord& attempt, double seconds) {
+  change().run("UPDATE trial SET seconds = seconds + ? WHERE id = ?", seconds, attempt.trial_id);
+  change().run("UPDATE trial_repeat SET timed_seconds = timed_seconds + ? WHERE trial_id = ? AND repeat = ?", seconds,
+               attempt.trial_id, attempt.repeat);
+}
+
 void Store::add_report(TrialId id, int repeat, std::int64_t report, Step step, const Metrics& metrics) {
   for (const auto& [name, value] : metrics) {
     change().run("INSERT OR IGNORE INTO metric VALUES (?, ?, ?, ?, ?, ?)", id, repeat, report, name, step, value);
@@ -207,9 +228,10 @@ void Store::inherit_reports(TrialId id, const CheckpointRecord& from) {
 }
 
 std::int64_t Store::add_checkpoint(const CheckpointRecord& checkpoint) {
-  change().run("INSERT INTO checkpoint VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", checkpoint.trial_id,
-               checkpoint.repeat, checkpoint.step, checkpoint.reports, checkpoint.is_mid_step, checkpoint.score,
-               checkpoint.path, checkpoint.bytes, checkpoint.checksum);
+  change().run("INSERT INTO checkpoint VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, CAST(? AS BLOB), 0)",
+               checkpoint.trial_id, checkpoint.repeat, checkpoint.step, checkpoint.reports, checkpoint.is_mid_step,
+               checkpoint.score, checkpoint.path, checkpoint.bytes, checkpoint.checksum,
+               boost::join(checkpoint.entries, std::string(1, '\0')));
   return database_->getLastInsertRowid();
 }
 

@@ -44,6 +44,8 @@ class Store : public StoreReader {
   void update_trial(const TrialRecord& trial);
   void put_repeat(const RepeatRecord& repeat);
   void put_attempt(const AttemptRecord& attempt);
+  // To the running time of its trial and repeat.
+  void add_seconds(const AttemptRecord& attempt, double seconds);
 
   void add_report(TrialId id, int repeat, std::int64_t report, Step step, const Metrics& metrics);
   void drop_reports_after(TrialId id, int repeat, std::int64_t report);
@@ -57,7 +59,9 @@ class Store : public StoreReader {
   void forget_checkpoint(std::int64_t id);
   std::vector<CheckpointRecord> removed_checkpoints() const { return read_checkpoints({}, true); }
 
-  bool has_changes() const { return has_changes_; }
+  // Throws if the sweep's folder is no longer where its trials look for it.
+  void require_in_place() const;
+
   // The changes now survive the death of this process.
   void commit();
   // What was committed now survives a power cut. Any thread may call this.

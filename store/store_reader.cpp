@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <cmath>
 
 #include "store/database.h"
@@ -225,10 +226,13 @@ std::vector<CheckpointRecord> StoreReader::read_checkpoints(std::optional<TrialI
     CheckpointRecord checkpoint;
     row.read(checkpoint.id, checkpoint.trial_id, checkpoint.repeat, checkpoint.step, checkpoint.reports,
              checkpoint.is_mid_step, checkpoint.score, checkpoint.path, checkpoint.bytes, checkpoint.checksum);
+    if (const auto entries = row.next<std::string>(); !entries.empty()) {
+      boost::split(checkpoint.entries, entries, [](char c) { return c == '\0'; });
+    }
     return checkpoint;
   };
   return read_all(*database_, +read,
-                  "SELECT id, trial_id, repeat, step, reports, is_mid_step, score, path, bytes, checksum "
+                  "SELECT id, trial_id, repeat, step, reports, is_mid_step, score, path, bytes, checksum, entries "
                   "FROM checkpoint WHERE (?1 ISNULL OR trial_id = ?1) AND is_removed = ?2 ORDER BY id",
                   id, are_removed);
 }

@@ -23,29 +23,13 @@ void signal_tree(int signal) {
   for (const ProcessInfo& process : descendants()) ::kill(process.pid, signal);
 }
 
-double to_seconds(const timespec& time) { return static_cast<double>(time.tv_sec) + time.tv_nsec * 1e-9; }
-
-double file_clock() {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return to_seconds(now);
-}
-
-// Programs save just before or just after they print a step. Of steps that are equally near, the last one counts.
-std::size_t nearest_index(const std::vector<double>& times, double time) {
-  const auto after = std::ranges::upper_bound(times, time);
-  if (after == times.begin()) return 0;
-  const bool is_next_nearer = after != times.end() && *after - time <= time - after[-1];
-  return static_cast<std::size_t>(after - times.begin()) - (is_next_nearer ? 0 : 1);
-}
-
 }  // namespace
 
 Attempt::Attempt(const Tools& tools, order::Launch launch)
     : tools_(tools),
       launch_(std::move(launch)),
       step_(launch_.step),
-      step_times_{file_clock()},
+
       time_limit_(tools.loop),
       save_interval_(tools.loop),
       next_signal_(tools.loop) {
@@ -62,11 +46,23 @@ Attempt::Attempt(const Tools& tools, order::Launch launch)
     end();
     return;
   }
-  if (launch_.time_left) time_limit_.set(Seconds(*launch_.time_left), [this] { terminate(Cause::timed_out); });
+  start_time_limit();
   const auto& stall_timeout = tools_.settings.stall_timeout;
   vitals_.emplace(
       tools_.loop, launch_.gpus, stall_timeout ? std::optional(Seconds(*stall_timeout)) : std::nullopt,
-      Vitals::Probes{tools_.nvml, [this] { return has_shown_life(); }, [this] { terminate(Cause::stalled); }});
+      tools_.settings.is_packing,
+      Vitals::Probes{
+          .nvml = tools_.nvml,
+          .has_shown_life = [this] { return has_shown_life(); },
+          .on_stall = [this] { terminate(Cause::stalled); },
+          .on_usage = [this](const Usage& usage) { tools_.tell(event::Measured{usage, step_ > launch_.step}, true); }});
+}
+
+Seconds Attempt::time_running() const { return frozen_after_.value_or(std::chrono::steady_clock::now() - started_); }
+
+void Attempt::start_time_limit() {
+  if (launch_.time_left)
+    time_limit_.set(Seconds(*launch_.time_left) - time_running(), [this] { terminate(Cause::timed_out); });
 }
 
 void Attempt::start() {
@@ -79,6 +75,8 @@ void Attempt::start() {
   const fs::path folder = settings.has_private_workdir ? launch_.trial_dir : settings.workdir;
   launch_.env["PWD"] = folder;
   launch_.env["SWEEP_CHANNEL"] = tools_.channel.address();
+  if (!settings.own_file_patterns.empty()) own_files_.emplace(launch_.trial_dir, settings.own_file_patterns);
+  tools_.memory_kills.refresh();
   // Loaded first, so that GPU memory which is in use already is not put down to this trial.
   if (!launch_.gpus.empty()) tools_.nvml();
   pid_ = tools_.launcher.start(launch_);
@@ -88,7 +86,7 @@ Json Attempt::on_hello(bool is_lead) {
   if (!std::exchange(is_connected_, true)) {
     tools_.output.stop_reading_metrics();
     step_ = launch_.step;
-    step_times_.resize(1);
+    if (own_files_) own_files_->forget_steps();
     tools_.tell(event::Connected{}, true);
     start_save_interval();
   }
@@ -108,7 +106,8 @@ bool Attempt::count_report(const Metrics& metrics, bool can_save) {
   const order::Configure& settings = tools_.settings;
   if (!ends_step(metrics, settings.metric_names)) return false;
   ++step_;
-  if (!settings.own_file_patterns.empty()) step_times_.push_back(file_clock());
+  if (step_ == launch_.step + 1 && pid_ != 0 && vitals_) vitals_->measure_now();
+  if (own_files_) own_files_->step_ended();
   const Watch& watch = launch_.watch;
   if (step_ >= watch.from_step || (can_save && step_ >= watch.offers_from_step)) return true;
   return can_save && !settings.metric_names.empty() &&
@@ -178,10 +177,44 @@ void Attempt::obey(const order::Summon& order) {
 void Attempt::obey(const order::Stop& order) {
   reap();  // a trial that has just finished by itself was not stopped
   if (has_ended_) return;
-  if (!order.at_once) return terminate(Cause::stopped);
+  // A process that is frozen, or locked out of its GPU, could not act on SIGTERM.
+  if (!order.at_once && !frozen_after_) return terminate(Cause::stopped);
   blame(Cause::stopped);
   is_terminating_ = true;
   kill_after(Seconds(0));
+}
+
+void Attempt::obey(const order::Freeze& order) {
+  if (pid_ == 0 || is_terminating_) return;
+  frozen_after_ = time_running();
+  time_limit_.cancel();
+  vitals_->rest();
+  const auto start_helper = [this](const std::vector<std::string>& argv) {
+    return spawn({argv, launch_.env, "/", tools_.output.output_end(), tools_.output.errors_end()});
+  };
+  const auto on_failure = [this](const std::string& reason) {
+    if (pid_ == 0 || ended_.cause != Cause::by_itself) return;
+    ended_.detail = reason;
+    blame(Cause::suspension_failed);
+    is_terminating_ = true;
+    kill_after(Seconds(0));
+  };
+  const auto on_frozen = [this](std::int64_t host_bytes) {
+    if (pid_ != 0) tools_.tell(event::Frozen{host_bytes}, true);
+  };
+  suspension_.emplace(
+      tools_.loop, launch_.gpus,
+      Suspension::Hooks{[] { return descendants(); }, start_helper, tools_.nvml, on_frozen, on_failure});
+  suspension_->freeze(order);
+}
+
+void Attempt::obey(const order::Thaw& /*order*/) {
+  if (!frozen_after_) return;
+  started_ = std::chrono::steady_clock::now() - std::chrono::duration_cast<std::chrono::nanoseconds>(*frozen_after_);
+  frozen_after_.reset();
+  start_time_limit();
+  vitals_->wake();
+  suspension_->thaw();
 }
 
 void Attempt::blame(Cause cause) {
@@ -191,8 +224,22 @@ void Attempt::blame(Cause cause) {
 void Attempt::terminate(Cause cause) {
   blame(cause);
   if (pid_ == 0 || std::exchange(is_terminating_, true)) return;
+  if (own_files_) return terminate_between_writes(static_cast<int>(kTimeToLeave / kKillInterval));
   signal_tree(SIGTERM);
   kill_after(kTimeToTerminate);
+}
+
+// A trial is stopped just after a report, which is when it is most likely to be writing its model.
+void Attempt::terminate_between_writes(int tries_left) {
+  signal_tree(SIGSTOP);
+  are_own_files_whole_ = !own_files_->is_any_open_in(descendants());
+  if (are_own_files_whole_ || tries_left == 0) {
+    signal_tree(SIGTERM);
+    kill_after(kTimeToTerminate);
+  } else {
+    next_signal_.set(kKillInterval, [this, tries_left] { terminate_between_writes(tries_left - 1); });
+  }
+  signal_tree(SIGCONT);
 }
 
 void Attempt::kill_after(Seconds grace) {
@@ -207,6 +254,7 @@ void Attempt::reap() {
   while (const auto exit = tools_.launcher.next_exit()) {
     const auto [child, status, peak_rss, is_trial] = *exit;
     ended_.peak_rss = std::max(ended_.peak_rss.value_or(0), peak_rss);
+    if (suspension_) suspension_->child_exited(child, status);
     if (!is_trial) continue;
     pid_ = 0;
     has_trial_just_exited = true;
@@ -226,27 +274,25 @@ void Attempt::end() {
   has_ended_ = true;
   ended_.last_errors = tools_.output.end();
   tools_.channel.close();
-  ended_.seconds = Seconds(std::chrono::steady_clock::now() - started_).count();
+  ended_.seconds = time_running().count();
+  // A shell or a launcher passes on its child's SIGKILL as an exit status or a line of text.
+  const bool is_killed = ended_.signal == SIGKILL || ended_.exit_code == 128 + SIGKILL ||
+                         (ended_.exit_code != 0 && ended_.last_errors.find("Killed") != std::string::npos) ||
+                         (ended_.exit_code != 0 && ended_.last_errors.find("SIGKILL") != std::string::npos);
+  ended_.was_killed_for_memory = ended_.cause == Cause::by_itself && is_killed && tools_.memory_kills.has_risen();
   if (vitals_) {
     ended_.peak_rss = std::max(ended_.peak_rss.value_or(0), vitals_->peak_rss());
     ended_.peak_gpu_memory = vitals_->peak_gpu_memory();
   }
   try {
     if (tools_.settings.has_private_workdir) unlink_project(tools_.settings.workdir, launch_.trial_dir);
-    find_own_files();
+    const bool has_ended_well =
+        ended_.cause == Cause::by_itself ? ended_.exit_code == 0 : are_own_files_whole_ && ended_.signal != SIGKILL;
+    if (own_files_ && has_ended_well) ended_.own_files = own_files_->find();
   } catch (const std::system_error&) {
     ended_.own_files.clear();  // the trial has made its folder unreadable; whatever is in it stays there
   }
   tools_.tell(ended_, true);
-}
-
-void Attempt::find_own_files() {
-  if (tools_.settings.own_file_patterns.empty()) return;
-  for (const fs::path& path : match_files(launch_.trial_dir, tools_.settings.own_file_patterns)) {
-    struct stat file{};
-    if (::stat((launch_.trial_dir / path).c_str(), &file) != 0) continue;
-    ended_.own_files[path] = launch_.step + static_cast<Step>(nearest_index(step_times_, to_seconds(file.st_mtim)));
-  }
 }
 
 }  // namespace sweep

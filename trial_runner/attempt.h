@@ -7,9 +7,12 @@
 
 #include "support/events.h"
 #include "trial_runner/channel.h"
+#include "trial_runner/host_memory.h"
 #include "trial_runner/launcher.h"
 #include "trial_runner/messages.h"
 #include "trial_runner/output.h"
+#include "trial_runner/own_files.h"
+#include "trial_runner/suspension.h"
 #include "trial_runner/vitals.h"
 
 namespace sweep {
@@ -26,6 +29,7 @@ class Attempt : TrialChannel::Handler {
     TrialOutput& output;
     Launcher& launcher;
     std::function<Nvml&()> nvml;
+    MemoryKills& memory_kills;
     std::function<void(const Event& event, bool is_urgent)> tell;
   };
 
@@ -36,6 +40,8 @@ class Attempt : TrialChannel::Handler {
   void obey(const order::Leave& order);
   void obey(const order::Summon& order);
   void obey(const order::Stop& order);
+  void obey(const order::Freeze& order);
+  void obey(const order::Thaw& order);
 
   // Collects children that have exited, and ends the attempt if that was the last.
   void reap();
@@ -54,11 +60,13 @@ class Attempt : TrialChannel::Handler {
   bool count_report(const Metrics& metrics, bool can_save);
   bool has_shown_life();
   void start_save_interval();
+  void start_time_limit();
+  Seconds time_running() const;
   void blame(Cause cause);
   void terminate(Cause cause);
   void kill_after(Seconds grace);
   void end();
-  void find_own_files();
+  void terminate_between_writes(int tries_left);
 
   const Tools& tools_;
   order::Launch launch_;
@@ -66,7 +74,8 @@ class Attempt : TrialChannel::Handler {
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   pid_t pid_ = 0;  // 0 once the trial's first process has exited
   Step step_;
-  std::vector<double> step_times_;  // by the clock of file times; first the start, then each step of this attempt
+  std::optional<OwnFiles> own_files_;
+  bool are_own_files_whole_ = true;
   bool is_connected_ = false;
   bool is_summoned_ = false;
   bool is_save_due_ = false;
@@ -78,6 +87,8 @@ class Attempt : TrialChannel::Handler {
   Alarm save_interval_;
   Alarm next_signal_;
   std::optional<Vitals> vitals_;
+  std::optional<Suspension> suspension_;
+  std::optional<Seconds> frozen_after_;  // how long it had run, while it is frozen
 };
 
 }  // namespace sweep

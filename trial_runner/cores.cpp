@@ -28,21 +28,30 @@ std::optional<double> quota_of_group(const fs::path& group, bool is_version_2) {
 
 }  // namespace
 
-std::optional<double> cgroup_quota(const fs::path& mount, const fs::path& membership) {
-  std::optional<double> tightest;
+std::vector<ControlGroup> control_groups(const fs::path& mount, const fs::path& membership,
+                                         const std::string& controller) {
+  std::vector<ControlGroup> groups;
   std::ifstream lines(membership);
   std::string number;
   std::string controllers;
   std::string path;
   while (std::getline(lines, number, ':') && std::getline(lines, controllers, ':') && std::getline(lines, path)) {
     const bool is_version_2 = controllers.empty();
-    if (!is_version_2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    if (!is_version_2 && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
     // In a container the path may be the host's, and only its root is there.
     for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      const auto quota = quota_of_group(mount / (is_version_2 ? "" : "cpu") / group, is_version_2);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+      groups.push_back({mount / (is_version_2 ? "" : controller) / group, is_version_2});
       if (group.empty()) break;
     }
+  }
+  return groups;
+}
+
+std::optional<double> cgroup_quota(const fs::path& mount, const fs::path& membership) {
+  std::optional<double> tightest;
+  for (const auto& [group, is_version_2] : control_groups(mount, membership, "cpu")) {
+    const auto quota = quota_of_group(group, is_version_2);
+    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
   }
   return tightest;
 }

@@ -8,11 +8,14 @@
 #include <string>
 #include <vector>
 
+#include "support/readings.h"
+
 namespace sweep {
 
 namespace nvml {
 struct Device;
-}
+struct Process;
+}  // namespace nvml
 
 struct Gpu {
   std::string id;  // what goes in CUDA_VISIBLE_DEVICES: the UUID, if the driver gave one
@@ -37,6 +40,8 @@ class Nvml {
   struct GpuUse {
     std::int64_t memory_bytes = 0;
     bool is_busy = false;
+    bool is_own_memory = false;
+    std::optional<double> load;  // of the cards, from 0 to 1
   };
 
   Nvml();
@@ -54,6 +59,9 @@ class Nvml {
   // this is the whole GPU's activity, and the memory taken since this object was made.
   GpuUse use_of(const std::vector<std::string>& ids, const std::vector<pid_t>& pids);
 
+  // Nothing for a GPU that the driver does not know by this id.
+  std::optional<GpuReading> read(const std::string& id) const;
+
  private:
   struct Handle {
     nvml::Device* device = nullptr;
@@ -62,6 +70,7 @@ class Nvml {
 
   Card read_card(unsigned index);
   Gpu read_device(nvml::Device* device);
+  std::vector<nvml::Process> processes_on(const Handle& handle) const;
   GpuUse use_of_device(const Handle& handle, const std::vector<pid_t>& pids) const;
 
   void* library_ = nullptr;
@@ -69,6 +78,9 @@ class Nvml {
   std::vector<Card> cards_;
   std::map<std::string, Handle> handles_;  // by UUID
 };
+
+// Whether NVIDIA's Multi-Process Service is running. CUDA programs then use it by themselves.
+bool is_mps_running();
 
 // The GPUs that a sweep may use: those in `cuda_visible_devices` (null: all), narrowed by `--gpus`, which takes the
 // numbers or UUIDs that nvidia-smi shows. Throws UserError if `--gpus` names one that is absent or not visible.

@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <numeric>
 
 #include "trial_runner/gpus.h"
 #include "trial_runner/gpus_nvml_api.h"
@@ -94,33 +97,68 @@ Gpu Nvml::read_device(nvml::Device* device) {
   return {uuid.data(), name.data(), static_cast<std::int64_t>(memory.total)};
 }
 
+std::vector<nvml::Process> Nvml::processes_on(const Handle& handle) const {
+  const auto fill = [&](nvml::Process* items, unsigned* count) {
+    return CALL_NVML(nvmlDeviceGetComputeRunningProcesses_v2, handle.device, count, items);
+  };
+  return read_nvml_list<nvml::Process>(fill).value_or(std::vector<nvml::Process>());
+}
+
+std::optional<GpuReading> Nvml::read(const std::string& id) const {
+  nvml::Memory memory{};
+  if (!handles_.contains(id) || CALL_NVML(nvmlDeviceGetMemoryInfo, handles_.at(id).device, &memory) != nvml::success) {
+    return std::nullopt;
+  }
+  const auto used = static_cast<std::int64_t>(memory.used);
+  GpuReading reading{static_cast<std::int64_t>(memory.total), used, used};
+  for (const nvml::Process& process : processes_on(handles_.at(id))) {
+    if (!is_process_here(process.pid) || process.used_memory == nvml::not_available) continue;
+    reading.unowned -= std::min(reading.unowned, static_cast<std::int64_t>(process.used_memory));
+  }
+  return reading;
+}
+
+bool is_mps_running() {
+  const char* pipes = std::getenv("CUDA_MPS_PIPE_DIRECTORY");
+  std::error_code unreadable;
+  return std::filesystem::exists(std::filesystem::path(pipes != nullptr ? pipes : "/tmp/nvidia-mps") / "control",
+                                 unreadable);
+}
+
 Nvml::GpuUse Nvml::use_of(const std::vector<std::string>& ids, const std::vector<pid_t>& pids) {
   // An id that is not a UUID could be any of the GPUs.
   const bool are_known = std::ranges::all_of(ids, [&](const std::string& id) { return handles_.contains(id); });
   GpuUse total;
+  std::vector<double> loads;
   for (const auto& [id, handle] : handles_) {
     if (are_known && std::ranges::find(ids, id) == ids.end()) continue;
     const GpuUse use = use_of_device(handle, pids);
     total.memory_bytes += use.memory_bytes;
     total.is_busy |= use.is_busy;
+    total.is_own_memory |= use.is_own_memory;
+    if (use.load) loads.push_back(*use.load);
   }
+  if (!loads.empty()) total.load = std::reduce(loads.begin(), loads.end()) / static_cast<double>(loads.size());
   return total;
 }
 
 Nvml::GpuUse Nvml::use_of_device(const Handle& handle, const std::vector<pid_t>& pids) const {
   const auto is_ours = [&](const auto& item) { return std::ranges::count(pids, static_cast<pid_t>(item.pid)) > 0; };
-  const auto processes = read_nvml_list<nvml::Process>([&](nvml::Process* items, unsigned* count) {
-                           return CALL_NVML(nvmlDeviceGetComputeRunningProcesses_v2, handle.device, count, items);
-                         }).value_or(std::vector<nvml::Process>());
+  const std::vector<nvml::Process> processes = processes_on(handle);
   const auto ours = std::ranges::count_if(processes, is_ours);
   const bool are_all_others =
       ours == 0 && !processes.empty() && std::ranges::all_of(processes, is_process_here, &nvml::Process::pid);
-  if (are_all_others) return {};
-
+  // MIG instances give no utilisation. A process that waits for its GPU spins a core by default, which is seen.
   GpuUse use;
+  nvml::Utilization utilization{};
+  if (CALL_NVML(nvmlDeviceGetUtilizationRates, handle.device, &utilization) == nvml::success)
+    use.load = utilization.gpu / 100.0;
+  if (are_all_others) return use;
+
   for (const nvml::Process& process : processes) {
     if (is_ours(process) && process.used_memory != nvml::not_available) {
       use.memory_bytes += static_cast<std::int64_t>(process.used_memory);
+      use.is_own_memory = true;
     }
   }
   if (nvml::Memory memory{};
@@ -128,9 +166,6 @@ Nvml::GpuUse Nvml::use_of_device(const Handle& handle, const std::vector<pid_t>&
     use.memory_bytes = std::max<std::int64_t>(0, static_cast<std::int64_t>(memory.used) - handle.memory_used_at_start);
   }
 
-  // MIG instances give no utilisation. A process that waits for its GPU spins a core by default, which is seen.
-  nvml::Utilization utilization{};
-  CALL_NVML(nvmlDeviceGetUtilizationRates, handle.device, &utilization);
   use.is_busy = utilization.gpu > 0;
   if (use.is_busy && ours > 0 && ours < std::ssize(processes)) {
     using namespace std::chrono;

@@ -18,7 +18,7 @@ auto fields_of(Message& m) {
     return std::tie(m.from_step, m.offers_from_step, m.offers_up_to_loss);
   } else if constexpr (std::is_same_v<Type, order::Configure>) {
     return std::tie(m.sweep_dir, m.workdir, m.preload, m.preload_program, m.has_private_workdir, m.metric_names,
-                    m.loss_sign, m.metric_pattern, m.own_file_patterns, m.stall_timeout, m.save_interval);
+                    m.loss_sign, m.metric_pattern, m.own_file_patterns, m.stall_timeout, m.save_interval, m.is_packing);
   } else if constexpr (std::is_same_v<Type, order::Launch>) {
     return std::tie(m.trial, m.repeat, m.attempt, m.seed, m.params, m.argv, m.env, m.gpus, m.trial_dir, m.log, m.files,
                     m.step, m.restore_dir, m.time_left, m.watch);
@@ -30,6 +30,12 @@ auto fields_of(Message& m) {
     return std::tie(m.patience);
   } else if constexpr (std::is_same_v<Type, order::Stop>) {
     return std::tie(m.at_once);
+  } else if constexpr (std::is_same_v<Type, order::Freeze>) {
+    return std::tie(m.most_bytes);
+  } else if constexpr (std::is_same_v<Type, event::Measured>) {
+    return std::tie(m.usage.gpu_memory, m.usage.is_own_memory, m.usage.rss, m.usage.gpu_load, m.has_stepped);
+  } else if constexpr (std::is_same_v<Type, event::Frozen>) {
+    return std::tie(m.host_bytes);
   } else if constexpr (std::is_same_v<Type, event::Started>) {
     return std::tie(m.pid, m.preload);
   } else if constexpr (std::is_same_v<Type, event::Reported>) {
@@ -37,8 +43,8 @@ auto fields_of(Message& m) {
   } else if constexpr (std::is_same_v<Type, event::Saved>) {
     return std::tie(m.is_whole);
   } else if constexpr (std::is_same_v<Type, event::Ended>) {
-    return std::tie(m.cause, m.detail, m.exit_code, m.signal, m.seconds, m.peak_rss, m.peak_gpu_memory, m.last_errors,
-                    m.own_files);
+    return std::tie(m.cause, m.detail, m.exit_code, m.signal, m.was_killed_for_memory, m.seconds, m.peak_rss,
+                    m.peak_gpu_memory, m.last_errors, m.own_files);
   } else {
     static_assert(std::is_empty_v<Type>);
     return std::tuple<>();

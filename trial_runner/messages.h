@@ -12,6 +12,7 @@
 #include "support/ids.h"
 #include "support/json.h"
 #include "support/metrics.h"
+#include "support/readings.h"
 
 // What the scheduler and a keeper say to each other. Durations are in seconds.
 namespace sweep {
@@ -22,6 +23,9 @@ struct Watch {
   Step offers_from_step = std::numeric_limits<Step>::max();          // the same, if it offers to save
   double offers_up_to_loss = std::numeric_limits<double>::lowest();  // a step this good that offers to save
 };
+
+// The first and the last.
+using StepRange = std::pair<Step, Step>;
 
 namespace order {
 
@@ -38,6 +42,7 @@ struct Configure {
   std::vector<std::string> own_file_patterns;
   std::optional<double> stall_timeout;
   std::optional<double> save_interval;
+  bool is_packing = false;  // the scheduler then needs fresh measurements
 };
 
 struct Launch {
@@ -78,6 +83,12 @@ struct Stop {
   bool at_once = false;
 };
 
+// Suspends the trial, unless that would take more host memory than this. Answered by Frozen, or by Ended.
+struct Freeze {
+  std::int64_t most_bytes = 0;
+};
+struct Thaw {};
+
 }  // namespace order
 
 namespace event {
@@ -104,25 +115,47 @@ struct Saved {
   bool is_whole = false;
 };
 
+// Only from a trial that has a GPU.
+struct Measured {
+  Usage usage;
+  bool has_stepped = false;
+};
+
+struct Frozen {
+  std::int64_t host_bytes = 0;
+};
+
 // The attempt's last event, sent when all its processes are gone.
 struct Ended {
-  enum class Cause { by_itself, stopped, timed_out, stalled, broke_protocol, did_not_start, keeper_lost };
+  enum class Cause {
+    by_itself,
+    stopped,
+    timed_out,
+    stalled,
+    broke_protocol,
+    did_not_start,
+    keeper_lost,
+    suspension_failed
+  };
   Cause cause = Cause::by_itself;
   std::string detail;
   std::optional<int> exit_code;
   std::optional<int> signal;
+  bool was_killed_for_memory = false;
   double seconds = 0;
   std::optional<std::int64_t> peak_rss;
   std::optional<std::int64_t> peak_gpu_memory;
-  std::string last_errors;                // the end of its standard error, or else of its standard output
-  std::map<std::string, Step> own_files;  // files that match own_file_patterns, and the step each was written at
+  std::string last_errors;  // the end of its standard error, or else of its standard output
+  // The files that match own_file_patterns, and the steps that each may be of. None if they may be half written.
+  std::map<std::string, StepRange> own_files;
 };
 
 }  // namespace event
 
-using Order =
-    std::variant<order::Configure, order::Launch, order::GoOn, order::Save, order::Leave, order::Summon, order::Stop>;
-using Event = std::variant<event::Started, event::Connected, event::Reported, event::Saved, event::Ended>;
+using Order = std::variant<order::Configure, order::Launch, order::GoOn, order::Save, order::Leave, order::Summon,
+                           order::Stop, order::Freeze, order::Thaw>;
+using Event = std::variant<event::Started, event::Connected, event::Reported, event::Saved, event::Measured,
+                           event::Frozen, event::Ended>;
 
 // Appends one frame: a length, a kind, and MessagePack, which unlike JSON carries NaN and bytes that are not text.
 void encode(const Order& order, std::string& frames);

@@ -8,7 +8,7 @@
 namespace sweep {
 namespace {
 
-constexpr std::size_t kTailBytes = 8192;
+constexpr std::size_t kTailBytes = 16384;
 
 }  // namespace
 

@@ -19,9 +19,17 @@ class Vitals {
     std::function<Nvml&()> nvml;
     std::function<bool()> has_shown_life;  // output or a report since the last call
     std::function<void()> on_stall;
+    std::function<void(const Usage&)> on_usage;  // only with a GPU
   };
 
-  Vitals(EventLoop& loop, std::vector<std::string> gpus, std::optional<Seconds> stall_timeout, Probes probes);
+  Vitals(EventLoop& loop, std::vector<std::string> gpus, std::optional<Seconds> stall_timeout, bool is_packing,
+         Probes probes);
+
+  // At a moment that matters, such as the end of the first step, when most of a trial's memory is taken.
+  void measure_now();
+  // While the trial is frozen.
+  void rest() { alarm_.cancel(); }
+  void wake();
 
   std::int64_t peak_rss() const { return peak_rss_; }
   std::optional<std::int64_t> peak_gpu_memory() const { return peak_gpu_memory_; }
@@ -31,10 +39,12 @@ class Vitals {
 
   void sample_later();
   void sample();
+  bool measure();
 
   Alarm alarm_;
   std::vector<std::string> gpus_;
   std::optional<Seconds> stall_timeout_;
+  Seconds longest_interval_;
   Probes probes_;
   Seconds interval_{0.1};
   Clock::time_point last_life_ = Clock::now();

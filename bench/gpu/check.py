@@ -195,6 +195,17 @@ def speeds(runner: Runner, benchmark: Benchmark) -> list[Row]:
     ]
 
 
+def packing_speed(runner: Runner) -> list[Row]:
+    title = "speed of 64 small trials with gpus: auto"
+    if not runner.gpus:
+        return [Row(title, "skipped", "no GPU")]
+    finished = runner.run("packing", [sys.executable, "bench/gpu/packing.py"], 0.5, CUDA_VISIBLE_DEVICES=runner.gpus[0])
+    if finished.status != 0:
+        return [finished.failure(title)]
+    result, _, detail = finished.output.splitlines()[-1].partition(": ")
+    return [Row(title, result, detail)]
+
+
 def check_all(runner: Runner) -> list[Row]:
     names = unit_test_names(runner)
     with ThreadPoolExecutor(len(names) + 1 if len(os.sched_getaffinity(0)) >= 8 else 3) as pool:
@@ -204,6 +215,7 @@ def check_all(runner: Runner) -> list[Row]:
     # These need the GPU to themselves.
     rows += python_tests(runner, "test_engine_gpu.py", "")
     rows += python_tests(runner, "test_preload_gpu.py", "")
+    rows += python_tests(runner, "test_packing_gpu.py", "") + packing_speed(runner)
     return rows + [row for benchmark in BENCHMARKS for row in speeds(runner, benchmark)]
 
 

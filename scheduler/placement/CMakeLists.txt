@@ -1,1 +1,1 @@
-sweep_library(sweep_placement sweep_support)
+sweep_library(sweep_placement sweep_support sweep_spec)

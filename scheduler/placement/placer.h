@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "scheduler/placement/forecast.h"
 #include "scheduler/spec/spec.h"
+#include "support/readings.h"
 
 namespace sweep {
 
@@ -18,9 +21,21 @@ struct Placement {
   int slot = 0;  // from 0; a slot always has the same GPUs
   std::vector<std::string> gpus;
   int threads = 1;
+  bool may_share_gpu = false;
 };
 
-// Divides a machine into equal slots, each for one trial at a time.
+enum class Solitude { none, on_gpu, on_machine };
+
+// What one trial asks of the machine, beyond `resources`.
+struct Demand {
+  Solitude solitude = Solitude::none;
+  std::optional<Forecast::Need> need;  // with `gpus: auto`; unknown means that it runs alone until it is measured
+  std::optional<int> avoided_group;
+  std::optional<int> frozen_slot;  // a suspended trial wakes where it was
+};
+
+// Decides which GPUs and cores a trial gets, and whether it may start yet. A group is the GPUs of one trial, or the
+// whole machine if trials have none.
 class Placer {
  public:
   // There are no more slots than `most_trials`, so that the trials of a short sweep get more threads.
@@ -28,21 +43,73 @@ class Placer {
   Placer(Machine machine, const Resources& resources, std::optional<int> parallel,
          std::optional<std::int64_t> most_trials);
 
-  int slots() const { return static_cast<int>(is_taken_.size()); }
-  // A free slot, on the least loaded GPU.
-  std::optional<Placement> acquire();
-  void release(int slot);
-  std::vector<std::string> notices() const { return notices_; }
+  // The most trials that run at once.
+  int slots() const { return slots_; }
+  bool is_packing() const { return is_packing_; }
+  int group_count() const { return static_cast<int>(groups_.size()); }
+  int group_of(int slot) const { return slot % group_count(); }
+  std::vector<std::string> gpus_of(int group) const;
+  const std::vector<std::string>& gpus() const { return machine_.gpus; }
+  int trials_in(int group) const;
+  int running() const { return static_cast<int>(running_.size()); }
+  // The share of the group's memory that other programs held when it was last seen.
+  double foreign_share(int group) const;
+  std::int64_t memory_of(int group) const { return groups_.at(group).reading.value_or(GpuReading()).total; }
+  std::vector<std::string> take_notices() { return std::exchange(notices_, {}); }
+
+  void observe(const MachineReading& reading);
+  void measure(int slot, const Usage& usage);
+  // The trial has shown what it needs, so others may join it.
+  void set_need(int slot, const Forecast::Need& need);
+  void set_sharers(int sharers) { sharers_ = sharers; }
+  void set_usable(int group, bool is_usable) { groups_.at(group).is_usable = is_usable; }
+
+  // Starts a round of `acquire` calls, oldest trial first.
+  void clear_claims();
+  // Whether some further trial might be placed in this round.
+  bool has_room() const;
+  // A free slot, on the least loaded GPU. A trial that does not fit claims a group for the rest of the round, which
+  // then drains, so that small trials cannot starve it.
+  std::optional<Placement> acquire(const Demand& demand = {});
+  // Its GPUs are handed on once a reading shows that its memory has come back. A frozen trial keeps its slot's number.
+  void release(int slot, bool is_frozen = false);
+  void forget_frozen(int slot) { frozen_.erase(slot); }
+  bool is_awaiting_memory() const;
 
  private:
-  // A group is the GPUs of one trial. Slots take the groups in turn, and share them if a trial asks for a fraction.
-  std::size_t group_of(int slot) const { return static_cast<std::size_t>(slot) % trials_in_group_.size(); }
+  struct Tenant {
+    Demand demand;
+    Usage usage;
+  };
+  struct Group {
+    std::optional<GpuReading> reading;
+    std::optional<std::int64_t> unowned_at_rest;  // memory that no live process answers for, apart from our trials'
+    std::int64_t foreign = 0;
+    std::optional<double> awaiting_since;  // negative until the first reading after the release
+    bool is_usable = true;
+    bool is_claimed = false;
+  };
+
+  void confirm_memory_returned(int index, double time);
+  bool is_open(int group) const;
+  bool fits(int group, const Demand& demand) const;
+  bool is_among_emptiest(int group, const Demand& demand) const;
+  bool host_has_room(const Demand& demand) const;
+  std::int64_t free_memory(int group) const;
+  bool may_use(int group, const Demand& demand) const;
+  int capacity() const { return is_packing_ ? sharers_ : shares_; }
 
   Machine machine_;
+  std::optional<double> cpus_;
   std::size_t gpus_in_group_ = 0;
-  int threads_ = 1;
-  std::vector<bool> is_taken_;
-  std::vector<int> trials_in_group_;
+  bool is_packing_ = false;
+  int slots_ = 1;
+  int shares_ = 1;   // trials in a group, by `resources`
+  int sharers_ = 1;  // the same, by the forecast
+  std::vector<Group> groups_;
+  std::map<int, Tenant> running_;  // by slot
+  std::map<int, Tenant> frozen_;
+  std::optional<HostMemory> host_;
   std::vector<std::string> notices_;
 };
 

@@ -16,12 +16,13 @@ namespace {
 Resources read_resources(const Field& field) {
   field.allow_only({"gpus", "cpus"});
   Resources resources;
-  if (const auto gpus = field.find("gpus")) {
-    if (gpus->is_word("auto")) refuse_unsupported(*gpus, "'gpus: auto'", "give 0, a fraction such as 0.25, or a count");
+  const auto gpus = field.find("gpus");
+  resources.packs_gpus = gpus && gpus->is_word("auto");
+  if (gpus && !resources.packs_gpus) {
     resources.gpus = gpus->number();
     const bool is_count = *resources.gpus == std::trunc(*resources.gpus) && *resources.gpus <= 1024;
     if (*resources.gpus != 0 && (*resources.gpus < 0.001 || (*resources.gpus > 1 && !is_count))) {
-      gpus->refuse("0, a fraction of one GPU from 0.001 up, or a whole number of them");
+      gpus->refuse("0, a fraction of one GPU from 0.001 up, a whole number of them, or auto");
     }
   }
   if (const auto cpus = field.find("cpus")) resources.cpus = cpus->number_within(0.001, 1e6);
@@ -86,9 +87,6 @@ void check_reserved_keys(const Field& file, Notices& notices) {
     }
     if (executor->node().is_map()) executor->allow_only({"type"});
   }
-  if (const auto pause = file.find("pause"); pause && pause->one_of({"checkpoint", "suspend"}) != 0) {
-    refuse_unsupported(*pause, "'pause: suspend'", "a paused trial saves a checkpoint and exits");
-  }
   if (const auto scheduler = file.find("scheduler")) {
     notices.add(scheduler->node().key_where, "'scheduler' is for W&B, and is ignored");
   }
@@ -106,6 +104,8 @@ void read_settings(const Field& file, Spec& spec, Notices& notices) {
   if (const auto field = file.find("stall_timeout")) spec.stall_timeout = positive_duration(*field);
   if (const auto field = file.find("max_time")) spec.max_time = positive_duration(*field);
   if (const auto field = file.find("pause_timeout")) spec.pause_timeout = field->duration();
+  if (const auto field = file.find("pause")) spec.suspends = field->one_of({"checkpoint", "suspend"}) == 1;
+  if (const auto field = file.find("suspend_memory")) spec.suspend_memory = field->bytes();
   if (const auto field = file.find("workdir"))
     spec.workdir = static_cast<Workdir>(field->one_of({"shared", "private"}));
   check_reserved_keys(file, notices);

@@ -66,6 +66,7 @@ struct EarlyTerminate {
 struct Resources {
   std::optional<double> gpus;  // 0, a fraction or a count; unset: 1 where there is a GPU, else 0
   std::optional<double> cpus;
+  bool packs_gpus = false;  // `gpus: auto`
 };
 
 struct CheckpointRules {
@@ -107,6 +108,8 @@ struct Spec {
   std::optional<Seconds> stall_timeout;
   std::optional<Seconds> max_time;
   Seconds pause_timeout{600};
+  bool suspends = false;                       // `pause: suspend`
+  std::optional<std::int64_t> suspend_memory;  // bytes; unset: half of the host's
   Workdir workdir = Workdir::shared;
   std::map<std::string, std::string> env;
   std::optional<std::vector<std::string>> preload{std::in_place};  // unset: off; empty: auto

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import signal
 
 import pytest
 import training
@@ -155,25 +156,32 @@ def test_max_disk_pauses_the_sweep_and_keeps_the_best(project):
     assert len(steps_run(project)) == 6
 
 
-OWN_FILES = """
-import sys, time
-folder, x, rule = sys.argv[1], float(sys.argv[2]), sys.argv[3]
-for step, loss in enumerate([x + 2, x, x + 1], 1):
-    time.sleep(0.3)
-    print(f"loss={loss}")
-    if rule == "always" or step <= 2:
-        open(f"{folder}/model.pt", "w").write(f"{x} {step}")
-"""
-
-
-@pytest.mark.parametrize(("rule", "step", "score"), [("when-best", 2, 1), ("always", 3, 2)])
-def test_a_programs_own_file_is_kept_with_the_score_that_it_earned(project, rule, step, score):
-    project.write("train.py", OWN_FILES)
-    command = f"python train.py ${{trial_dir}} ${{x}} {rule}"
-    project.configure(command=command, checkpoints={"files": ["*.pt"], "keep_best": 1}, parallel=3)
+def test_a_file_put_beside_a_checkpoint_does_not_damage_it(project):
+    training.set_up(project, steps=1, run_cap=1)
     project.run()
-    best = project.json("best")
-    assert (best["trial"], best["step"], best["score"]) == (1, step, score)
-    assert [(str(file.parent), file.read_text()) for file in project.dir.rglob("*.pt")] == [
-        (best["checkpoint"], f"1.0 {step}")
-    ]
+    project.write(project.json("best")["checkpoint"] + "/predictions.csv", "1")
+    assert saved_state(project.sweep("best", "--checkpoint").stdout.strip())["step"] == 1
+
+
+def test_a_trial_that_is_killed_keeps_its_checkpoint_for_a_retry(project):
+    training.set_up(project, run_cap=2, checkpoints={"keep_best": 1, "every": 1})
+    gate = Gate(project, 2, 4)
+    run = project.start()
+    gate.wait()
+    os.kill(project.wait_for("SELECT pid FROM attempts WHERE trial_id = 2 AND pid NOTNULL")[0], signal.SIGKILL)
+    run.wait()
+    gate.open()
+    project.sweep("resume", "--retry-failed")
+    assert project.column("SELECT first_step FROM attempts WHERE trial_id = 2") == [1, 4]
+
+
+def test_moving_a_running_sweep_fails_no_trial(project):
+    training.set_up(project, run_cap=2)
+    gate = Gate(project, 1, 3)
+    run = project.start()
+    gate.wait()
+    project.dir = project.dir.rename(project.path / "renamed")
+    gate.open()
+    assert "was moved" in run.wait(1)
+    project.sweep("resume", project.dir)
+    assert project.states() == ["completed"] * 2

@@ -165,3 +165,12 @@ def test_a_warm_start_begins_near_the_earlier_best_and_status_explains_the_space
     assert project.json("best")["score"] < 10
     project.configure(**warm, metric={"name": "loss", "goal": "maximize"})
     assert "looked for lowest loss" in project.run(status=2)
+
+
+@pytest.mark.parametrize("report", ["lambda metrics: print(json.dumps(metrics))", "sweep_trial.connect().report"])
+def test_a_metric_that_is_measured_after_the_last_step_counts(project, report):
+    steps = "for step in range(9): report({'loss': 1})"
+    project.write("train.py", f"import json, sweep_trial\nreport = {report}\n{steps}\nreport({{'latency': 3}})")
+    project.configure(early_terminate=ASHA, limits={"latency": {"max": 5}}, run_cap=1)
+    project.run()
+    assert project.json("best")["metrics"] == {"loss": 1, "latency": 3}

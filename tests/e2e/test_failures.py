@@ -13,6 +13,10 @@ ONE = {"x": {"value": 1}}
         ("import os; os.kill(os.getpid(), 11)", ["SIGSEGV"]),
         ("import os; os.kill(os.getpid(), 9)", ["SIGKILL", "memory"]),
         ("raise SystemExit(9)", ["exited with code 9"]),
+        (
+            r"import sys; sys.exit('[rank0]: KeyError: 1\nerrors.ChildFailedError: \n====')",
+            ["exited with code 1: [rank0]: KeyError: 1"],
+        ),
         ("print('los=1 accuracy=2')", ["without reporting loss", "accuracy, los", "did you mean 'los'"]),
         (r"import os; os.write(2, b'\xff\x1b[31mred\n'); exit(1)", ["\ufffdred"]),
     ],

@@ -122,7 +122,7 @@ def test_cancel_ends_a_running_sweep(project):
     run = project.start()
     gate.wait()
     assert "cancelled" in project.sweep("cancel").stdout
-    run.wait()
+    run.wait(1)
     assert project.states() == ["completed", "cancelled"]
 
 
@@ -168,3 +168,26 @@ def test_pauses_and_kills_at_random_moments_change_nothing(project, keys):
     assert (
         project.column("SELECT trial_id FROM attempts WHERE outcome = 'completed' GROUP BY 1 HAVING count(*) > 1") == []
     )
+
+
+def test_a_pause_keeps_the_result_of_a_trial_that_reports_once(project):
+    project.write(
+        "train.py",
+        """
+        import os, pathlib, time, sweep_trial
+        trial = sweep_trial.connect()
+        pathlib.Path("connected").touch()
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+        trial.report({"loss": 1})
+        """,
+    )
+    project.configure()
+    run = project.start()
+    wait_until((project.path / "connected").exists)
+    time.sleep(0.2)
+    run.interrupt()
+    wait_until(lambda: "second Ctrl-C" in run.output)
+    project.write("go", "")
+    run.wait(3)
+    assert project.states() == ["completed"]

@@ -83,7 +83,7 @@ TEST_F(Gpus, WithoutADriverTheOptionIsTrusted) {
   expect_refusal("0", "1", "outside");
   expect_refusal("", "0", "outside");
   expect_refusal(nullptr, "0,0", "twice");
-  EXPECT_THAT(Nvml().use_of({"0"}, {1}), FieldsAre(0, false));
+  EXPECT_THAT(Nvml().use_of({"0"}, {1}), FieldsAre(0, false, testing::_, testing::_));
 }
 
 TEST_F(Gpus, ADividedCardGivesItsInstancesAndALostOneNothing) {
@@ -111,11 +111,11 @@ TEST_F(Gpus, UseIsThatOfTheTrialsOwnProcesses) {
       fmt::format("gpu GPU-aa11 H100 80 50 90\nprocess {0} 30 90\nprocess {1} 10 0\n"
                   "gpu GPU-aa22 H100 80 9 0\nprocess {0} 5 0\ngpu GPU-bb33 H100 80 1 0\n",
                   busy, idle));
-  EXPECT_THAT(driver.use_of({"GPU-aa11", "GPU-aa22"}, {busy}), FieldsAre(35, true));
-  EXPECT_THAT(driver.use_of({"GPU-aa11"}, {idle}), FieldsAre(10, false));
-  EXPECT_THAT(driver.use_of({"GPU-aa22"}, {idle}), FieldsAre(0, false));
-  EXPECT_THAT(driver.use_of({"0"}, {busy}), FieldsAre(35, true));
-  EXPECT_THAT(driver.use_of({}, {busy}), FieldsAre(0, false));
+  EXPECT_THAT(driver.use_of({"GPU-aa11", "GPU-aa22"}, {busy}), FieldsAre(35, true, testing::_, testing::_));
+  EXPECT_THAT(driver.use_of({"GPU-aa11"}, {idle}), FieldsAre(10, false, testing::_, testing::_));
+  EXPECT_THAT(driver.use_of({"GPU-aa22"}, {idle}), FieldsAre(0, false, testing::_, testing::_));
+  EXPECT_THAT(driver.use_of({"0"}, {busy}), FieldsAre(35, true, testing::_, testing::_));
+  EXPECT_THAT(driver.use_of({}, {busy}), FieldsAre(0, false, testing::_, testing::_));
 }
 
 TEST_F(Gpus, UseIsTheWholeCardsWhereProcessesCannotBeToldApart) {
@@ -124,7 +124,7 @@ TEST_F(Gpus, UseIsTheWholeCardsWhereProcessesCannotBeToldApart) {
   for (int i = 0; i < 200; ++i) crowd += fmt::format("process {} 1 1\n", 5'000'000 + i);
   for (const std::string& processes : {std::string(), crowd, fmt::format("process {} -1 0\n", ::getpid())}) {
     install("gpu GPU-aa11 H100 80 41 70\n" + processes);
-    EXPECT_THAT(driver.use_of({"GPU-aa11"}, {::getpid()}), FieldsAre(40, true));
+    EXPECT_THAT(driver.use_of({"GPU-aa11"}, {::getpid()}), FieldsAre(40, true, testing::_, testing::_));
   }
 }
 

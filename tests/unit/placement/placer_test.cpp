@@ -22,14 +22,14 @@ const Machine two_gpus{{"a", "b"}, 8};
 TEST(Placer, WithoutGpusRunsATrialACore) {
   Placer placer(no_gpus, {}, {}, {});
   EXPECT_EQ(placer.slots(), 8);
-  EXPECT_THAT(*placer.acquire(), FieldsAre(0, IsEmpty(), 1));
-  EXPECT_THAT(*Placer(two_gpus, {.gpus = 0}, 2, {}).acquire(), FieldsAre(0, IsEmpty(), 4));
+  EXPECT_THAT(*placer.acquire(), FieldsAre(0, IsEmpty(), 1, false));
+  EXPECT_THAT(*Placer(two_gpus, {.gpus = 0}, 2, {}).acquire(), FieldsAre(0, IsEmpty(), 4, false));
 }
 
 TEST(Placer, WithGpusRunsATrialAGpu) {
   Placer placer(two_gpus, {}, {}, {});
-  EXPECT_THAT(*placer.acquire(), FieldsAre(0, ElementsAre("a"), 4));
-  EXPECT_THAT(*placer.acquire(), FieldsAre(1, ElementsAre("b"), 4));
+  EXPECT_THAT(*placer.acquire(), FieldsAre(0, ElementsAre("a"), 4, false));
+  EXPECT_THAT(*placer.acquire(), FieldsAre(1, ElementsAre("b"), 4, false));
   EXPECT_FALSE(placer.acquire());
   placer.release(0);
   EXPECT_THAT(placer.acquire()->gpus, ElementsAre("a"));
@@ -58,12 +58,12 @@ TEST(Placer, AShortSweepsTrialsGetMoreThreads) {
 
 TEST(Placer, ParallelMayExceedCoresButNotWhatWasAskedFor) {
   EXPECT_EQ(Placer(no_gpus, {}, 20, {}).slots(), 20);
-  const Placer by_cpus(no_gpus, {.cpus = 4}, 3, {});
+  Placer by_cpus(no_gpus, {.cpus = 4}, 3, {});
   EXPECT_EQ(by_cpus.slots(), 2);
-  EXPECT_THAT(by_cpus.notices(), ElementsAre(HasSubstr("lower resources.cpus")));
-  const Placer by_gpus(two_gpus, {}, 5, {});
+  EXPECT_THAT(by_cpus.take_notices(), ElementsAre(HasSubstr("lower resources.cpus")));
+  Placer by_gpus(two_gpus, {}, 5, {});
   EXPECT_EQ(by_gpus.slots(), 2);
-  EXPECT_THAT(by_gpus.notices(), ElementsAre(HasSubstr("resources: {gpus: 0.333}")));
+  EXPECT_THAT(by_gpus.take_notices(), ElementsAre(HasSubstr("resources: {gpus: 0.333}")));
   EXPECT_EQ(Placer(two_gpus, {.gpus = 0.333}, 5, {}).slots(), 5);
 }
 

@@ -105,9 +105,7 @@ TEST(Parse, MistakesAreRefusedWithTheCure) {
       {"metric: a\nearly_terminate: {type: patience}", "needs 'patience'"},
       {"metric: a\nearly_terminate: {type: pbt, mutate: [y]}", "a parameter that is searched"},
       {"try_first: [{x: 1}, {x: a}]", "s.yaml:5:21: try_first[1]: 'x' must be a number"},
-      {"resources: {gpus: auto}", "not supported"},
       {"executor: {type: slurm, partition: a}", "not supported"},
-      {"pause: suspend", "not supported"},
       {"preload: torch", "auto, off, or a list of modules"},
       {"preload: [scikit-learn]", "a module's name"}};
   for (const auto& [keys, message] : cases) EXPECT_THAT(refusal(file_with(kOne, keys)), HasSubstr(message));

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -14,6 +15,17 @@
 #include <system_error>
 
 namespace sweep {
+
+namespace {
+
+// Launchers start one process for each rank, and only the first one's reports count.
+int launcher_rank() {
+  const auto number = [](const char* name) { return std::getenv(name) != nullptr ? std::atoi(std::getenv(name)) : 0; };
+  return std::max(
+      {number("WORLD_SIZE") > 1 ? number("RANK") : 0, number("LOCAL_RANK"), number("OMPI_COMM_WORLD_RANK")});
+}
+
+}  // namespace
 
 // Lines of JSON over a Unix socket, as docs/protocol.md describes.
 class Trial::Channel {
@@ -85,7 +97,7 @@ Trial Trial::connect(nlohmann::json defaults) {
 
   trial.channel_ = std::make_unique<Channel>();
   trial.channel_->open(address);
-  const nlohmann::json welcome = trial.channel_->ask({{"type", "hello"}, {"protocol", 1}});
+  const nlohmann::json welcome = trial.channel_->ask({{"type", "hello"}, {"protocol", 1}, {"rank", launcher_rank()}});
   trial.id = welcome.at("trial");
   trial.repeat = welcome.at("repeat");
   trial.seed = welcome.at("seed");

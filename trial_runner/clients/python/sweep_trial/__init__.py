@@ -41,6 +41,13 @@ def _path(text: str) -> Path:
     return Path(text)
 
 
+def _rank() -> int:
+    """Launchers start one process for each rank, and only the first one's reports count."""
+    if "WORLD_SIZE" in os.environ and "RANK" in os.environ:
+        return int(os.environ["RANK"])
+    return max(int(os.environ.get(name) or 0) for name in ("LOCAL_RANK", "OMPI_COMM_WORLD_RANK"))
+
+
 class _Channel:
     def __init__(self, address: str) -> None:
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
@@ -92,9 +99,7 @@ class Trial:
         self._pid = os.getpid()
         self._skipped: set[str] = set()
         if self._channel:
-            # torchrun and its kin start one process for each rank, and only the first one's reports count.
-            rank = int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0
-            welcome = self._channel.ask({"type": "hello", "protocol": _PROTOCOL, "rank": rank})
+            welcome = self._channel.ask({"type": "hello", "protocol": _PROTOCOL, "rank": _rank()})
             self.id, self.repeat, self.seed = welcome["trial"], welcome["repeat"], welcome["seed"]
             self.params, self.step, self._dir = welcome["params"], welcome["step"], welcome["dir"]
             self.restore_dir = _path(welcome["restore_dir"]) if welcome["restore_dir"] else None

@@ -1,0 +1,201 @@
+// What a supervisor makes of its attempt's end.
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "scheduler/failure.h"
+#include "scheduler/out_of_memory.h"
+#include "scheduler/supervisor.h"
+#include "store/checkpoint_files.h"
+#include "store/layout.h"
+#include "trial_runner/project_files.h"
+
+namespace sweep {
+namespace {
+
+constexpr int kMostKeepersLost = 5;
+
+}  // namespace
+
+void Supervisor::on(const event::Ended& ended) {
+  ended_ = ended;
+  if (is_frozen()) return record_frozen_end();
+  if (being_written_) discard_staging(*std::exchange(being_written_, std::nullopt));
+  if (!is_sealing_) wrap_up();
+}
+
+void Supervisor::wrap_up() {
+  const bool is_final =
+      ended_->cause == event::Ended::Cause::by_itself || intent_ == Intent::complete || intent_ == Intent::prune;
+  const bool is_scored = progress().steps() > 0 || context_.spec.metrics.empty();
+  const bool has_checkpoint = context_.ledger.shelf().latest(id_.trial, id_.repeat).has_value();
+  if (is_final && is_scored && intent_ < Intent::fail && !has_checkpoint && !ended_->own_files.empty())
+    return adopt_own_files();
+  record_end();
+}
+
+void Supervisor::adopt_own_files() {
+  // The score has to be that of the model that is handed back, so it comes from a step at which a model was written.
+  const auto& files = ended_->own_files;
+  const bool has_model = std::ranges::any_of(files, [](const auto& file) { return is_model_file(file.first); });
+  std::set<Step> steps;
+  std::set<Step> certain_steps;
+  for (const auto& [path, range] : files) {
+    if (has_model && !is_model_file(path)) continue;
+    for (Step step = range.first; step <= range.second; ++step) steps.insert(step);
+    if (range.first == range.second) certain_steps.insert(range.first);
+  }
+  context_.ledger.restrict_score(id_, steps);
+  const Result& result = progress().result();
+  const bool is_certain = !result.best_step || certain_steps.contains(*result.best_step);
+  CheckpointRecord checkpoint =
+      describe_checkpoint(is_certain ? layout::kOwnFiles : layout::kOwnFilesOfUnknownStep, false);
+  checkpoint.step = result.best_step.value_or(result.steps);
+  checkpoint.score = result.score;
+
+  // The program's files stay where they are until the checkpoint is recorded.
+  const fs::path& root = context_.ledger.store().folder();
+  const fs::path folder = root / layout::trial_folder(id_.trial, id_.repeat, context_.spec.repeats);
+  const auto stage = [files, folder, staging = staging_folder(root, checkpoint)] {
+    for (const auto& [path, range] : files) {
+      fs::create_directories((staging / path).parent_path());
+      std::error_code has_no_links;
+      fs::create_hard_link(folder / path, staging / path, has_no_links);
+      if (has_no_links) fs::copy_file(folder / path, staging / path);
+    }
+  };
+  seal(checkpoint, stage, [this, files, folder] {
+    record_end();
+    if (intent_ >= Intent::fail) return;
+    context_.ledger.commit();
+    context_.host.run_beside(
+        [&store = context_.ledger.store(), files, folder] {
+          store.sync();
+          for (const auto& [path, range] : files) fs::remove(folder / path);
+        },
+        [](const std::exception_ptr&) {});
+  });
+}
+
+bool Supervisor::was_interrupted() const {
+  if (!is_pausing()) return false;
+  // What asks the scheduler to pause, such as a shutdown or a job's end, often signals the trials as well.
+  const bool was_signalled = ended_->cause == event::Ended::Cause::by_itself && ended_->signal &&
+                             (ended_->signal == SIGTERM || ended_->signal == SIGINT || ended_->signal == SIGHUP);
+  return ended_->cause == event::Ended::Cause::stopped || was_signalled;
+}
+
+void Supervisor::record_end() {
+  using Cause = event::Ended::Cause;
+  Ledger& ledger = context_.ledger;
+  if (intent_ == Intent::cancel) return record(TrialState::cancelled, "cancelled");
+  if (intent_ == Intent::fail) return record_failure(fault_);
+  if (intent_ == Intent::prune) {
+    if (const auto from = ledger.shelf().latest(replacement_.donor, 0); from && ledger.is_under_run_cap()) {
+      ledger.fork(*from, replacement_.params, "pbt");
+    }
+    return record(TrialState::pruned, "pruned");
+  }
+  if (intent_ == Intent::complete && ended_->cause == Cause::stopped) return record(TrialState::completed, "completed");
+  if (ended_->cause == Cause::keeper_lost && ++ledger.training(id_).keepers_lost <= kMostKeepersLost) {
+    context_.host.notice(fmt::format("{} was interrupted, since its keeper process was killed", name()));
+    return record(TrialState::paused, "interrupted");
+  }
+  if (ended_->cause == Cause::suspension_failed) {
+    context_.host.notice(fmt::format("{} could not be kept suspended, and will start again from its first step: {}",
+                                     name(), ended_->detail));
+    return record_pause("suspension_failed");
+  }
+  if (was_interrupted()) return record_pause("paused");
+  const std::string error = explain_failure(context_.spec, *ended_, progress().steps(), reported_names_, is_connected_);
+  if (error.empty() && is_connected_) context_.habits.never_saves = !has_offered_save_;
+  error.empty() ? record(TrialState::completed, "completed") : record_failure(error);
+}
+
+void Supervisor::record_pause(std::string_view outcome) {
+  const auto latest = context_.ledger.shelf().latest(id_.trial, id_.repeat);
+  const bool is_at_rung = sleep_ == Sleep::freezing || (latest && latest->reports == progress().reports());
+  if (intent_ == Intent::wait_at_rung && is_at_rung) context_.ledger.set_hold(id_.trial, Hold::rung);
+  pause_note_ = !latest
+                    ? name() + " has no checkpoint, so it will start again from its first step"
+                    : fmt::format("{} will go on from its checkpoint {} step {}", name(),
+                                  latest->is_mid_step ? "inside" : "of", latest->step + (latest->is_mid_step ? 1 : 0));
+  record(TrialState::paused, outcome);
+}
+
+// Its trial was paused already, and may have been pruned or cancelled since.
+void Supervisor::record_frozen_end() {
+  Ledger& ledger = context_.ledger;
+  context_.allotment.forget_frozen(placement_.slot);
+  if (!ledger.unfinished().contains(id_.trial)) {
+    TrialRecord trial = ledger.find(id_.trial);
+    trial.seconds += ended_->seconds;
+    ledger.store().update_trial(trial);
+    return record_attempt(name_of(trial.state));
+  }
+  record_attempt("suspension_lost");
+  pause_note_ = name() + " was suspended and has no checkpoint, so it will start again from its first step";
+  if (!is_told_to_end_) context_.host.notice(pause_note_ + "; its process has died");
+  ledger.end(id_, ledger.training(id_).record.state, "", ended_->seconds);
+}
+
+void Supervisor::record_failure(const std::string& error) {
+  using Cause = event::Ended::Cause;
+  context_.ledger.store().require_in_place();
+  Ledger::Training& training = context_.ledger.training(id_);
+  if (const Shortage shortage = find_shortage(*ended_, !placement_.gpus.empty()); shortage != Shortage::none) {
+    const bool is_gpu_memory = shortage == Shortage::gpu_memory;
+    if (const Solitude relief = context_.allotment.relief_for(placement_.slot, is_gpu_memory);
+        relief != Solitude::none) {
+      training.solitude = relief;
+      context_.host.notice(fmt::format("{} ran out of {} memory beside others, and will run again alone", name(),
+                                       is_gpu_memory ? "GPU" : "host"));
+      return record(TrialState::queued, "out_of_memory");
+    }
+    // Alone it would only fail again, unless it has come further this time or others had filled its card.
+    const double foreign_share = context_.allotment.foreign_share(placement_.slot);
+    const bool may_pass = progress().steps() >= attempt_.first_step || foreign_share > 0.1;
+    if (!may_pass || training.record.failures >= context_.spec.retries) {
+      return record(TrialState::failed, "too_big", explain_too_big(error, is_gpu_memory, foreign_share));
+    }
+  }
+  const char* outcome = ended_->cause == Cause::timed_out ? "timed_out"
+                        : ended_->cause == Cause::stalled ? "stalled"
+                                                          : "failed";
+  // `timeout` bounds the trial, so there is no time left to retry in.
+  if (ended_->cause == Cause::timed_out || ++training.record.failures > context_.spec.retries) {
+    return record(TrialState::failed, outcome, error);
+  }
+  context_.host.notice(fmt::format("{} failed and will be retried: {}", name(), error.substr(0, error.find('\n'))));
+  record(TrialState::queued, outcome);
+}
+
+void Supervisor::record_attempt(std::string_view outcome) {
+  is_done_ = true;
+  if (!is_launched_) return;
+  attempt_.outcome = outcome;
+  attempt_.exit_code = ended_->exit_code;
+  attempt_.signal = ended_->signal;
+  attempt_.peak_rss = ended_->peak_rss;
+  attempt_.peak_gpu_memory = ended_->peak_gpu_memory;
+  attempt_.finished_at = timestamp();
+  context_.ledger.store().put_attempt(attempt_);
+}
+
+void Supervisor::record(TrialState state, std::string_view outcome, const std::string& error) {
+  using Outcome = Allotment::Outcome;
+  const Step steps = progress().steps();
+  record_attempt(outcome);
+  context_.ledger.end(id_, state, error, ended_ ? ended_->seconds : 0);
+  const bool has_worked = state == TrialState::completed || state == TrialState::pruned ||
+                          (state == TrialState::paused && intent_ == Intent::wait_at_rung);
+  const Outcome failure = outcome == "too_big" ? Outcome::too_big : Outcome::failed;
+  context_.allotment.release(placement_.slot,
+                             has_worked                    ? Outcome::worked
+                             : state == TrialState::failed ? failure
+                                                           : Outcome::stopped,
+                             steps);
+}
+
+}  // namespace sweep

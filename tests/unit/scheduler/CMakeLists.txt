@@ -1,0 +1,1 @@
+sweep_test(scheduler_test sweep_scheduler)

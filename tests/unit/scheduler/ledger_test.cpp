@@ -1,0 +1,98 @@
+#include "scheduler/ledger.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "scheduler/spec/parse.h"
+#include "support/random.h"
+#include "tests/unit/scratch_folder.h"
+
+namespace sweep {
+namespace {
+
+struct LedgerCase {
+  JournalMode mode;
+  const char* summary;
+};
+
+class LedgerWalk : public testing::TestWithParam<LedgerCase> {};
+
+// Trials report, save, end and are reloaded in a random order, as supervisors would have them.
+TEST_P(LedgerWalk, EveryLeaderKeepsTheCheckpointOfItsScore) {
+  const Spec spec = parse_spec(std::string("{program: a.py, method: random, parameters: {x: {min: 0, max: 9}}, "
+                                           "checkpoints: {keep_best: 2}, metric: {name: loss, summary: ") +
+                                   GetParam().summary + "}}",
+                               "test");
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    SCOPED_TRACE(seed);
+    const ScratchFolder folder;
+    Store::create(folder.path(), {});
+    Store store(folder.path(), GetParam().mode);
+    std::optional<Ledger> ledger(std::in_place, spec, store, Ledger::Hooks());
+    Random random(seed);
+    for (int event = 0; event < 400; ++event) {
+      if (ledger->unfinished().size() < 3) ledger->add({{"x", 1}}, "search");
+      const TrainingId id{
+          std::next(ledger->unfinished().begin(), static_cast<int>(random() % ledger->unfinished().size()))->first, 0};
+      if (ledger->ready().contains(id)) ledger->begin(id);
+      const std::uint64_t choice = random() % 40;
+      if (choice == 0) {
+        ledger->commit();
+        ledger.emplace(spec, store, Ledger::Hooks());
+      } else if (choice < 10) {
+        ledger->end(id,
+                    choice < 7   ? TrialState::completed
+                    : choice < 9 ? TrialState::failed
+                                 : TrialState::cancelled,
+                    "", 1);
+      } else {
+        const double loss = choice == 10 ? NAN : static_cast<double>(random() % 50);
+        ledger->report(id, {{"loss", loss}});
+        const Progress& progress = ledger->training(id).progress;
+        const bool could_rank =
+            progress.result().best_step == progress.steps() && loss <= ledger->shelf().loss_to_rank();
+        if (!could_rank && choice < 30) continue;
+        ledger->shelf().add({.trial_id = id.trial,
+                             .step = progress.steps(),
+                             .reports = progress.reports(),
+                             .score = std::isnan(loss) ? std::nullopt : std::optional(loss),
+                             .path = std::to_string(event),
+                             .bytes = 1});
+        ledger->shelf().thin(id.trial, 0, progress.result().best_step, CheckpointShelf::Keep::with_fallback);
+        EXPECT_LE(ledger->shelf().of(id.trial, 0).size(), 3);
+      }
+    }
+    ledger->commit();
+
+    const StoreReader reader(folder.path());
+    int finished = 0;
+    for (const TrialRecord& winner : reader.winners(1, -1)) {
+      const auto kept = reader.checkpoints(winner.id);
+      const auto scored = std::ranges::find(kept, *winner.result.best_step, &CheckpointRecord::step);
+      if (finished < 2) {
+        ASSERT_NE(scored, kept.end()) << "trial " << winner.id;
+        EXPECT_EQ(scored->score, winner.result.score);
+      }
+      if (is_finished(winner.state)) {
+        EXPECT_EQ(kept.size(), finished++ < 2 ? 1 : 0) << "trial " << winner.id;
+      }
+    }
+    EXPECT_GT(finished, 10);
+    EXPECT_EQ(ledger->leader()->second, reader.winners(1, 1).front().id);
+    EXPECT_EQ(ledger->shelf().bytes(), std::ssize(reader.checkpoints()));
+    EXPECT_EQ(fs::exists(folder.path() / "sweep.db-wal"), GetParam().mode == JournalMode::write_ahead);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Ledger, LedgerWalk,
+                         testing::Values(LedgerCase{JournalMode::write_ahead, "best"},
+                                         LedgerCase{JournalMode::rollback, "last"}),
+                         [](const auto& one) { return one.param.summary; });
+
+TEST(Store, AFileSystemThatIsNotKnownToBeLocalGetsARollbackJournal) {
+  EXPECT_EQ(safe_journal_mode("/proc"), JournalMode::rollback);
+}
+
+}  // namespace
+}  // namespace sweep

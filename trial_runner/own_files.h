@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "support/files.h"
+#include "trial_runner/messages.h"
+#include "trial_runner/processes.h"
+
+namespace sweep {
+
+// Works out at which step of an attempt a program wrote each of its own model files, from when it wrote them.
+class OwnFiles {
+ public:
+  // Create it just before the attempt starts.
+  OwnFiles(fs::path trial_dir, const std::vector<std::string>& patterns);
+
+  void step_ended();
+  void forget_steps() { times_.resize(1); }
+  bool is_any_open_in(const std::vector<ProcessInfo>& processes) const;
+  // Steps count from the attempt's start.
+  std::map<std::string, StepRange> find() const;
+
+ private:
+  StepRange steps_of(const fs::path& file, double written) const;
+
+  fs::path trial_dir_;
+  const std::vector<std::string>& patterns_;
+  std::vector<double> times_;          // by the clock of file times: the start, then each step
+  std::set<fs::path> before_reports_;  // written well before the first step, by a program that saves and then prints
+};
+
+}  // namespace sweep
