@@ -14,6 +14,7 @@ namespace {
 // The objectives, then the limited metrics, as in Result::values.
 std::vector<std::string> value_names(const Headline& headline) {
   std::vector<std::string> names;
+  names.reserve(headline.metrics.size() + headline.limited.size());
   for (const Metric& metric : headline.metrics) names.push_back(metric.name);
   names.insert(names.end(), headline.limited.begin(), headline.limited.end());
   return names;

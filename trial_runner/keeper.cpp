@@ -88,14 +88,10 @@ class Keeper {
                      [this] { reap(); }};
   std::optional<Nvml> nvml_;
   MemoryKills memory_kills_;
-  Attempt::Tools tools_{loop_,
-                        settings_,
-                        channel_,
-                        output_,
-                        launcher_,
-                        [this]() -> Nvml& { return nvml_ ? *nvml_ : nvml_.emplace(); },
-                        memory_kills_,
-                        [this](const Event& event, bool is_urgent) { tell(event, is_urgent); }};
+  Attempt::Tools tools_{loop_,         settings_,
+                        channel_,      output_,
+                        launcher_,     [this]() -> Nvml& { return nvml_ ? *nvml_ : nvml_.emplace(); },
+                        memory_kills_, [this](const Event& event, bool is_urgent) { tell(event, is_urgent); }};
   std::optional<Attempt> attempt_;
 };
 
