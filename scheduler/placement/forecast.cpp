@@ -107,7 +107,12 @@ int Forecast::sharers() const {
     const auto [slowdown, doubt] = step_time_.coefficient(doubling);
     const double margin = std::log(2 / kLeastGain) - slowdown;
     const double trials = trials_at_doubling_[doubling];
-    const bool is_timed = trials >= now + 1 && (std::abs(margin) > doubt || trials >= 8 * now);
+    const bool is_clear = std::abs(margin) > kSafetyDeviations * doubt;
+    // The comparison is no better than its smaller side, so the lower level gets more trials too.
+    const double trials_below =
+        (doubling == 0 ? step_time_.observations() : trials_at_doubling_[doubling - 1]) - trials;
+    if (!is_clear && trials >= 8 * now && trials_below < trials / 2) return now;
+    const bool is_timed = trials >= now + 1 && (is_clear || trials >= 8 * now);
     if (is_timed && margin < 0) return now;
     if (is_timed) continue;
 
