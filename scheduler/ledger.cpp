@@ -89,6 +89,7 @@ Ledger::Ledger(const Spec& spec, Store& store, Hooks hooks)
   store.each_trial([&](TrialRecord record) { load(std::move(record)); });
 
   std::vector<TrialId> ids;
+  ids.reserve(unfinished_.size());
   for (const auto& [id, trial] : unfinished_) ids.push_back(id);
   for (const TrialId id : ids) {
     Trial& trial = unfinished_.at(id);

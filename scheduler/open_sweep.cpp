@@ -52,7 +52,7 @@ double last_write_to_database(const fs::path& folder) {
   double latest = 0;
   for (const char* suffix : {"", "-wal"}) {
     struct stat file{};
-    if (::stat((folder / layout::kDatabase += suffix).c_str(), &file) == 0 && file.st_size > 0) {
+    if (::stat((folder / (std::string(layout::kDatabase) + suffix)).c_str(), &file) == 0 && file.st_size > 0) {
       latest =
           std::max(latest, static_cast<double>(file.st_mtim.tv_sec) + 1e-9 * static_cast<double>(file.st_mtim.tv_nsec));
     }

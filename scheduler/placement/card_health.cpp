@@ -14,7 +14,7 @@ constexpr std::size_t kRestingFailures = 12;
 
 bool CardHealth::is_usable(int group) const {
   const Card& card = cards_.at(group);
-  return !card.is_condemned && !(card.witness && card.failures.size() >= kRestingFailures);
+  return !card.is_condemned && (!card.witness || card.failures.size() < kRestingFailures);
 }
 
 std::optional<int> CardHealth::avoided_by(TrialId id) const {
