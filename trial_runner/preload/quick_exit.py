@@ -115,6 +115,8 @@ class QuickExit:
         return [name for name in names if name not in self._modules]
 
     def _destroy_and_exit(self, status: int) -> None:
+        # This puts each object after those that hold it, so that a file is flushed before its descriptor is closed.
+        gc.collect()
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         names = [*self._modules_of_the_trial(), "__main__", "__mp_main__"]
         modules = [sys.modules.pop(name, None) for name in names]
