@@ -76,11 +76,15 @@ void Store::create(const fs::path& folder, const std::map<std::string, Json>& se
   {
     Database database(draft, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
     database.exec(
-        fmt::format("PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
+        fmt::format("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = {}; PRAGMA "
+                    "user_version = {}; {}",
                     kApplicationId, kSchemaVersion, kSchema));
     for (const auto& [name, value] : settings) database.run(kPutSetting, name, to_text(value));
     database.exec("COMMIT");
+    // Changing the mode of the real file would wait for the disk three more times before the first trial.
+    if (safe_journal_mode(folder) == JournalMode::write_ahead) database.exec("PRAGMA journal_mode = WAL");
   }
+  sync_path(draft);
   fs::rename(draft, folder / layout::kDatabase);
 }
 
