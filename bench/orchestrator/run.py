@@ -95,7 +95,8 @@ class Peer:
 def xargs_trials(trial: Sequence[str], count: int) -> Measure:
     def measure(folder: Path) -> float:
         start = time.perf_counter()
-        subprocess.run(["xargs", "-P2", "-n1", *trial], input=b"x\n" * count, stdout=subprocess.DEVNULL, check=True)
+        # With -I it adds no argument, so that both sides run the very same command.
+        subprocess.run(["xargs", "-P2", "-I{}", *trial], input=b"x\n" * count, stdout=subprocess.DEVNULL, check=True)
         return count / (time.perf_counter() - start)
 
     return measure

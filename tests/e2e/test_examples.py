@@ -12,6 +12,12 @@ from harness import BUILD, ROOT, SWEEP
 EXAMPLES = ROOT / "sweeps"
 
 
+@pytest.fixture(autouse=True)
+def one_thread(project):
+    """PyTorch's threads spin while they wait for each other, which is very slow beside other tests."""
+    project.env["OMP_NUM_THREADS"] = "1"
+
+
 def example(project, name):
     """The words that run an example in the test's own folder."""
     return "run", EXAMPLES / name / "sweep.yaml", "--dir", project.dir
