@@ -79,14 +79,15 @@ class Search:
         }
         (folder / "sweep.yaml").write_text(json.dumps({**spec, **trainer}))
         command = [str(self.executable), "run", "sweep.yaml", "--dir", "run"]
+        quiet = subprocess.DEVNULL
         start = time.time()
-        with subprocess.Popen(command, cwd=folder, env=self._variables(), stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, cwd=folder, env=self._variables(), stdout=quiet, stderr=quiet) as process:
             try:
                 while time.time() - start < self.limit:
                     time.sleep(0.05)
                     if self._is_reached(folder / "run/sweep.db"):
                         return time.time() - start
-                    assert process.poll() in (None, 0), "the sweep has failed"
+                    assert process.poll() in (None, 0), f"{command} has failed"
                 return math.inf
             finally:
                 process.terminate()

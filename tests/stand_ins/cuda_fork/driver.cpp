@@ -1,8 +1,8 @@
 // Stands in for the calls of libcuda.so.1 that the probe for CUDA in a fork makes. Like the real driver, it is useless
 // in a fork of a process that has initialised it. It says nothing else about the real one.
 //
-// Each cuInit appends "PID DEVICES" to the file that CUDA_STAND_IN_LOG names. With CUDA_STAND_IN_FORKS=fail, it fails in
-// every process that has forked and not executed a program since.
+// Each cuInit appends "PID DEVICES" to the file that CUDA_STAND_IN_LOG names. With CUDA_STAND_IN_FORKS set, it fails
+// in every process that has forked and not executed a program since.
 
 #include <unistd.h>
 
