@@ -132,7 +132,7 @@ void Allotment::learn_need(int slot, Stay& stay) {
 
 void Allotment::stepped(int slot, Step steps) {
   if (placer_.group_count() == 1 || !stays_.contains(slot) || steps <= stays_.at(slot).first_steps) return;
-  carry_out(health_.trial_reached(stays_.at(slot).id.trial, placer_.group_of(slot), steps, false));
+  carry_out(health_.trial_reached(as_witness(stays_.at(slot).id), placer_.group_of(slot), steps, false));
 }
 
 Solitude Allotment::relief_for(int slot, bool is_gpu_memory) const {
@@ -149,26 +149,40 @@ void Allotment::release(int slot, Outcome outcome, Step steps) {
   const int group = placer_.group_of(slot);
   const double seconds = time_ - stay.began;
   count_load(slot, stay);
-  if (placer_.is_packing() && outcome == Outcome::worked) {
+  if (placer_.is_packing() && (outcome == Outcome::completed || outcome == Outcome::judged)) {
     // Its whole life is a better measure than its first step, unless nothing has changed since.
     stay.is_learned = stay.is_learned && stay.last_growth <= stay.learned_at;
     learn_need(slot, stay);
     forecast_.learn_speed(stay.params, seconds, std::max<Step>(1, steps - stay.first_steps),
                           stay.sharer_seconds / seconds);
   }
-  if (placer_.is_packing() && outcome == Outcome::too_big) {
+  if (placer_.is_packing() && outcome == Outcome::too_big_for_gpu) {
     forecast_.learn_need(stay.params,
                          {std::max(stay.peak.gpu_memory, placer_.memory_of(group)), stay.peak.host_memory});
   }
   placer_.release(slot, outcome == Outcome::frozen);
   last_reading_.reset();
-  const TrialId id = stay.id.trial;
+  const TrainingId id = stay.id;
   stays_.erase(slot);
+  if (placer_.group_count() > 1) judge_card(id, group, outcome, steps);
+}
 
-  if (placer_.group_count() == 1) return;
-  if (outcome == Outcome::worked) carry_out(health_.trial_reached(id, group, steps, true));
-  const bool has_failed = outcome == Outcome::failed || outcome == Outcome::too_big;
-  if (has_failed && !ledger_.unfinished().contains(id)) carry_out(health_.trial_failed(id, group, steps));
+// Only the repeat that failed can show that its card was to blame. 0 is no trial.
+TrialId Allotment::as_witness(TrainingId id) const {
+  return failures_.contains(id.trial) && failures_.at(id.trial).repeat == id.repeat ? id.trial : 0;
+}
+
+void Allotment::judge_card(TrainingId id, int group, Outcome outcome, Step steps) {
+  if (outcome == Outcome::completed) carry_out(health_.trial_reached(as_witness(id), group, steps, true));
+  has_any_completed_ = has_any_completed_ || outcome == Outcome::completed;
+  if (outcome == Outcome::failed || outcome == Outcome::too_big_for_gpu)
+    failures_[id.trial] = {id.repeat, group, steps};
+  if (!failures_.contains(id.trial) || ledger_.unfinished().contains(id.trial)) return;
+  // A witness that is stopped before the step of its failure proves nothing, which counts for the card.
+  Failure& failure = failures_.at(id.trial);
+  if (!std::exchange(failure.is_counted, true) || health_.avoided_by(id.trial)) {
+    carry_out(health_.trial_failed(id.trial, failure.group, failure.steps));
+  }
 }
 
 void Allotment::carry_out(const CardHealth::Actions& actions) {

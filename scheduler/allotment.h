@@ -18,6 +18,8 @@ class Allotment {
   Allotment(const Spec& spec, Ledger& ledger, Host& host, Placer placer);
 
   int slots() const { return placer_.slots(); }
+  // Until one of several cards has completed a training, even a doomed one tells a bad card from a bad program.
+  bool is_testing_cards() const { return placer_.group_count() > 1 && !has_any_completed_; }
 
   // A round places waiting trainings, oldest first, for as long as there is room.
   void begin_round();
@@ -34,7 +36,7 @@ class Allotment {
   // The share of its card that other programs held.
   double foreign_share(int slot) const { return placer_.foreign_share(placer_.group_of(slot)); }
 
-  enum class Outcome { worked, stopped, frozen, failed, too_big };
+  enum class Outcome { completed, judged, stopped, frozen, failed, too_big_for_gpu, too_big_for_host };
   // `steps` is how far its training has got.
   void release(int slot, Outcome outcome, Step steps);
   void forget_frozen(int slot) { placer_.forget_frozen(slot); }
@@ -60,10 +62,19 @@ class Allotment {
     bool has_shared_machine = false;
   };
 
+  struct Failure {
+    int repeat = 0;
+    int group = 0;
+    Step steps = 0;
+    bool is_counted = false;  // once the trial's other repeats have ended too
+  };
+
   void pass_time();
   void count_load(int slot, Stay& stay);
   void learn_need(int slot, Stay& stay);
   void carry_out(const CardHealth::Actions& actions);
+  void judge_card(TrainingId id, int group, Outcome outcome, Step steps);
+  TrialId as_witness(TrainingId id) const;
 
   const Spec& spec_;
   Ledger& ledger_;
@@ -72,12 +83,14 @@ class Allotment {
   Forecast forecast_;
   CardHealth health_;
   std::map<int, Stay> stays_;  // by slot
+  std::map<TrialId, Failure> failures_;
   double began_;
   double time_;
   std::optional<double> last_reading_;
   double busy_gpu_seconds_ = 0;
   double sampled_seconds_ = 0;
   bool has_told_of_others_ = false;
+  bool has_any_completed_ = false;
 };
 
 }  // namespace sweep

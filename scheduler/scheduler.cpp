@@ -79,7 +79,9 @@ bool Scheduler::collect_ended() {
   });
   // A trial whose repeat has failed has no use for its other repeats.
   for (auto& [slot, supervisor] : running_) {
-    if (supervisor.is_frozen() || std::ranges::count(ended, supervisor.id().trial) == 0) continue;
+    if (supervisor.is_frozen() || allotment_.is_testing_cards() ||
+        std::ranges::count(ended, supervisor.id().trial) == 0)
+      continue;
     if (!ledger_.unfinished().at(supervisor.id().trial).record.error.empty())
       supervisor.request(Supervisor::Intent::cancel);
   }
@@ -160,7 +162,7 @@ bool Scheduler::clear_frozen() {
       host_.notice("only suspended trials are left; `sweep resume --trial N` wakes one");
     return false;
   }
-  if (!halt_ && !running_.empty() && !has_work_left()) prune_waiting();
+  if (!running_.empty() && !has_work_left()) prune_waiting();
   for (auto& [slot, supervisor] : running_) {
     if (supervisor.can_thaw()) supervisor.kill();
   }

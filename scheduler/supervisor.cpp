@@ -280,6 +280,8 @@ void Supervisor::freeze() {
 
 void Supervisor::on(const event::Frozen& frozen) {
   if (is_told_to_end_) return;
+  // Others that froze at the same time were promised the same room.
+  if (frozen.host_bytes > context_.make_room_to_freeze()) return kill();
   sleep_ = Sleep::frozen;
   frozen_bytes_ = frozen.host_bytes;
   if (std::exchange(intent_, Intent::none) == Intent::wait_at_rung) context_.ledger.set_hold(id_.trial, Hold::rung);

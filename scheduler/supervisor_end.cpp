@@ -188,14 +188,16 @@ void Supervisor::record(TrialState state, std::string_view outcome, const std::s
   const Step steps = progress().steps();
   record_attempt(outcome);
   context_.ledger.end(id_, state, error, ended_ ? ended_->seconds : 0);
-  const bool has_worked = state == TrialState::completed || state == TrialState::pruned ||
-                          (state == TrialState::paused && intent_ == Intent::wait_at_rung);
-  const Outcome failure = outcome == "too_big" ? Outcome::too_big : Outcome::failed;
-  context_.allotment.release(placement_.slot,
-                             has_worked                    ? Outcome::worked
-                             : state == TrialState::failed ? failure
-                                                           : Outcome::stopped,
-                             steps);
+  Outcome result = Outcome::stopped;
+  if (state == TrialState::completed) result = Outcome::completed;
+  if (state == TrialState::pruned || (state == TrialState::paused && intent_ == Intent::wait_at_rung))
+    result = Outcome::judged;
+  if (state == TrialState::failed) result = Outcome::failed;
+  if (outcome == "too_big") {
+    const bool is_gpu_memory = find_shortage(*ended_, !placement_.gpus.empty()) == Shortage::gpu_memory;
+    result = is_gpu_memory ? Outcome::too_big_for_gpu : Outcome::too_big_for_host;
+  }
+  context_.allotment.release(placement_.slot, result, steps);
 }
 
 }  // namespace sweep

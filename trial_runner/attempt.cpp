@@ -186,6 +186,10 @@ void Attempt::obey(const order::Stop& order) {
 
 void Attempt::obey(const order::Freeze& order) {
   if (pid_ == 0 || is_terminating_) return;
+  if (suspension_ && suspension_->is_moving()) return next_signal_.set(kKillInterval, [this, order] { obey(order); });
+  next_signal_.cancel();
+  is_summoned_ = false;
+  tools_.channel.want_attention(is_save_due_);
   frozen_after_ = time_running();
   time_limit_.cancel();
   vitals_->rest();

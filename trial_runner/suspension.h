@@ -29,6 +29,7 @@ class Suspension {
 
   void freeze(const order::Freeze& order);
   void thaw();
+  bool is_moving() const { return helper_ != 0; }
   // Tell it of every child that is reaped.
   void child_exited(pid_t pid, int status);
 

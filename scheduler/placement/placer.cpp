@@ -206,9 +206,10 @@ bool Placer::fits(int group, const Demand& demand) const {
   const auto& reading = groups_[group].reading;
   if (!is_packing_ || !reading) return is_empty || !is_packing_;
   if (!is_empty) return demand.need && demand.need->gpu_memory <= free_memory(group);
-  // A forecast errs on the high side, so it never keeps a trial from a card that is mostly free.
+  // A forecast errs on the high side, so it keeps no trial from a card that is mostly free, nor when only running one
+  // could correct it.
   const std::int64_t need = demand.need ? demand.need->gpu_memory : kLeastWorthTrying;
-  return free_memory(group) >= std::min(need, reading->total / 2);
+  return free_memory(group) >= std::min(need, running_.empty() ? kLeastWorthTrying : reading->total / 2);
 }
 
 void Placer::clear_claims() {
@@ -245,8 +246,8 @@ std::optional<Placement> Placer::acquire(const Demand& demand) {
   while (!demand.frozen_slot && (running_.contains(slot) || frozen_.contains(slot))) slot += group_count();
   const auto woken = frozen_.extract(slot);
   running_[slot] = woken ? Tenant{woken.mapped().demand} : Tenant{demand};
-  const int at_once = is_packing_ ? std::min(slots_, sharers_ * group_count()) : slots_;
-  const int threads = std::max(1, static_cast<int>(cpus_.value_or(machine_.cores / static_cast<double>(at_once))));
+
+  const int threads = std::max(1, static_cast<int>(cpus_.value_or(machine_.cores / static_cast<double>(slots_))));
   return Placement{slot, gpus_of(*group), threads, gpus_in_group_ > 0 && (is_packing_ || shares_ > 1)};
 }
 

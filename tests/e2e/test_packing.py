@@ -37,6 +37,13 @@ def test_small_trials_are_packed_on_the_card_that_others_leave_free(project):
     assert project.sweep("logs", 1).stdout.startswith("true false")
 
 
+def test_a_cautious_forecast_does_not_keep_trials_from_a_half_filled_card(project):
+    cards.install(project, aa=40)
+    set_up(project, [10], 3)
+    project.run()
+    assert project.states() == ["completed"] * 3
+
+
 def test_memory_is_reserved_at_launch(project):
     cards.install(project, aa=0)
     set_up(project, [30], 8)
@@ -84,10 +91,13 @@ def test_a_card_is_handed_on_only_when_its_memory_is_back(project):
     assert project.states() == ["completed"] * 2
 
 
-def test_a_card_that_fails_every_trial_is_set_aside_and_costs_none(project):
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_card_that_fails_every_trial_is_set_aside_and_costs_none(project, repeats):
     cards.install(project, aa=0, bb=0)
     script = '[ "$CUDA_VISIBLE_DEVICES" = GPU-bb ] && exit 1; sleep 0.2; echo loss=1'
-    project.configure(command=["sh", "-c", script], parameters={"x": {"min": 1, "max": 8}}, parallel=None)
+    project.configure(
+        command=["sh", "-c", script], parameters={"x": {"min": 1, "max": 8}}, parallel=None, repeats=repeats
+    )
     assert "GPU GPU-bb is set aside" in project.run()
     assert project.states() == ["completed"] * 8
 

@@ -111,3 +111,12 @@ def test_asha_promotes_a_program_without_checkpoint_code(project, room):
         assert len(steps_run(project)) == len(set(steps_run(project)))
         assert project.column("SELECT count(*) FROM attempts") == [9]
         assert project.column("SELECT steps FROM trials WHERE id = 2")[0] > 1
+
+
+def test_trials_that_freeze_together_stay_inside_suspend_memory(project):
+    project.write("train.py", "hoard = bytes([1]) * 50 * 10**6\n" + UNCHANGED)
+    project.configure(pause="suspend", suspend_memory="90MB", repeats=3, parallel=3, run_cap=1)
+    Gate(project, 1, 2)
+    project.start()
+    project.wait_for("SELECT 1 FROM metrics GROUP BY step HAVING count(*) = 3")
+    assert project.sweep("pause", "--trial", 1).stdout.count("suspended in") == 1
