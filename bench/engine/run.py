@@ -45,13 +45,6 @@ class Bench:
             environment.update(KEEP_MEMORY)
         return subprocess.Popen([*command, json.dumps(config)], env=environment, stdout=subprocess.PIPE, text=True)
 
-    def output(self, side: str, config: dict[str, Any]) -> str:
-        process = self.start(side, config)
-        output, _ = process.communicate()
-        if process.returncode != 0:
-            sys.exit(f"{side} failed with status {process.returncode}")
-        return output
-
     def config(self, workload: Workload, rows: int) -> dict[str, Any]:
         held_out = workload.batch_size if workload.loss == "mse" else 1024
         return {
@@ -66,18 +59,38 @@ class Bench:
 
     def peak_rate(self) -> float:
         if self.options.device == "cuda":
-            return float(self.output("peak", {"precision": self.options.precision}))
+            return float(self.start("peak", {"precision": self.options.precision}).communicate()[0])
         threads = {"OMP_NUM_THREADS": str(self.options.threads)}
         return float(
             subprocess.check_output(self.options.build / "bin/bench-engine-peak", env={**os.environ, **threads})
         )
 
+    def clock(self, process: subprocess.Popen[str]) -> float:
+        if self.options.cpu_time:
+            return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9
+        return time.perf_counter()
+
     def speed(self, side: str, config: dict[str, Any]) -> dict[str, Any]:
-        """The median rate of the epochs after the first, and the last accuracy."""
-        output = self.output(side, config)
-        rates = [float(rate) for rate in re.findall(r"\((\d+) samples/s\)", output)]
-        accuracies = re.findall(r"val_accuracy=(\S+)", output)
-        return {"rate": statistics.median(rates[1:]), "accuracy": float(accuracies[-1]) if accuracies else None}
+        """The rate over the epochs after the first, and the last accuracy."""
+        epochs = []
+        # One epoch more, so that the process is still at work when its clock is read.
+        with self.start(side, {**config, "epochs": config["epochs"] + 1}) as process:
+            assert process.stdout is not None
+            for line in process.stdout:
+                if found := re.search(r"\((\d+) samples/s\)", line):
+                    epochs.append((float(found[1]), time.perf_counter(), self.clock(process)))
+                if len(epochs) == config["epochs"]:
+                    break
+            else:
+                sys.exit(f"{side} failed with status {process.wait()}")
+            process.kill()
+        rates, wall, clock = zip(*epochs)
+        running = (clock[-1] - clock[0]) / (wall[-1] - wall[0]) if self.options.cpu_time else 1
+        accuracy = re.search(r"val_accuracy=(\S+)", line)
+        return {
+            "rate": statistics.harmonic_mean(rates[1:]) / running,
+            "accuracy": float(accuracy[1]) if accuracy else None,
+        }
 
     def footprint(self, side: str, config: dict[str, Any]) -> dict[str, float]:
         """The time from starting the process to the end of its first step, and its peak memory a second later."""
@@ -86,7 +99,7 @@ class Bench:
             assert process.stdout is not None
             if not process.stdout.readline().startswith("Training"):
                 sys.exit(f"{side} did not start training")
-            seconds = time.perf_counter() - started
+            seconds = self.clock(process) - (0 if self.options.cpu_time else started)
             time.sleep(1)
             status = Path(f"/proc/{process.pid}/status").read_text()
             process.kill()
@@ -127,7 +140,10 @@ def compare_footprints(bench: Bench, workloads: list[Workload]) -> dict[str, Any
     results = {}
     for workload in workloads:
         config = bench.config(workload, 57_344)
-        sides = results[workload.name] = {side: bench.footprint(side, config) for side in ("engine", "eager")}
+        sides = results[workload.name] = {}
+        for side in ("engine", "eager"):
+            runs = [bench.footprint(side, config) for _ in range(3)]
+            sides[side] = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
         cells = [workload.name]
         for key, unit, name in (("seconds", 1e-3, "ms"), ("bytes", 1e6, "MB")):
             ours, theirs = sides["engine"][key], sides["eager"][key]
@@ -144,6 +160,9 @@ def main() -> None:
         "--modes", nargs="+", choices=["eager", "graph", "compiled"], help="default: eager, and graph on CUDA"
     )
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="on a busy machine: leave out time spent waiting for a core"
+    )
     parser.add_argument("--epochs", type=int, default=4, help="the first is not timed")
     parser.add_argument("--only", default="", metavar="REGEX", help="the workloads to run, by name")
     parser.add_argument("--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
@@ -153,6 +172,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.epochs < 2:
         parser.error("--epochs must be at least 2")
+    if options.cpu_time and (options.threads > 1 or options.device != "cpu"):
+        parser.error("--cpu-time is for one thread on a CPU")
     if options.precision == "bf16" and options.device == "cpu":
         parser.error("the engine uses bf16 only on a GPU")
 

@@ -81,7 +81,8 @@ class LayerParser {
         parse_entry(type, Field(no_settings, item.pointer(), type), item.pointer(), prefix, layers);
       } else if (value.is_object() && value.size() == 1) {
         parse_entry(value.begin().key(), item[value.begin().key()], item.pointer(), prefix, layers);
-      } else if (item.given()) {
+      } else if (!value
+                      .empty()) {  // an empty one is what is left of `dropout: $rate` in a trial without that parameter
         throw ConfigError(item.pointer(),
                           "a layer is a name, or one name with its settings, as in `dense: {{units: 10}}`; not {}",
                           to_text(value));

@@ -24,7 +24,7 @@ inline constexpr Interval zero_to_one{0, 1, true, true, "a number from 0 to 1"};
 inline constexpr Interval below_one{0, 1, true, false, "a number of at least 0 and below 1"};
 
 // A value of the `engine:` block that knows its place. Every method throws ConfigError when the value breaks its rule.
-// Null counts as absent, which is what a conditional parameter becomes in trials that lack it.
+// Null counts as absent.
 class Field {
  public:
   // `value` must outlive the field.

@@ -58,7 +58,7 @@ TEST(Config, MistakesNameTheirPlaceAndTheRule) {
 
 TEST(Config, TakesWhatParametersBecome) {
   const Plan plan = plan_of(R"("batch_size": 64.0, "optimizer": {"name": "adam", "momentum": 0.9, "lr": null},
-      "model": [null, {"flatten": null}, {"repeat": {"times": 0, "layers": [{"dense": 5}]}}, {"dense": 10.0}])");
+      "model": [null, {}, {"flatten": null}, {"repeat": {"times": 0, "layers": [{"dense": 5}]}}, {"dense": 10.0}])");
   EXPECT_EQ(plan.config.batch_size, 64);
   EXPECT_EQ(plan.config.optimizer.learning_rate, 1e-3);
   EXPECT_EQ(plan.architecture.value_count(Store::parameters), 7850);
