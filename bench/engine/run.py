@@ -137,7 +137,7 @@ def compare_footprints(bench: Bench, workloads: list[Workload]) -> dict[str, Any
         ["Model/batch", "First step: engine", "PyTorch", "Ratio", "Peak memory: engine", "PyTorch", "Ratio"],
         header=True,
     )
-    results = {}
+    results: dict[str, Any] = {}
     for workload in workloads:
         config = bench.config(workload, 57_344)
         sides = results[workload.name] = {}
