@@ -42,7 +42,7 @@ class Launcher {
 
  private:
   struct Interpreter {
-    pid_t pid = 0;
+    pid_t pid;  // with an initialiser, clang takes the struct for one that cannot be constructed
     PythonCommand command;
     std::optional<ReadWatch> link;
     std::string received;

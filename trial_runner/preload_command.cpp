@@ -128,12 +128,13 @@ std::vector<std::string> PythonCommand::preloading_argv(const order::Configure& 
 
 std::string PythonCommand::launch_message() const {
   std::string words;
-  for (const auto& [name, value] : env) {
-    if (is_trial_variable(name)) words += fmt::format("{}={}", name, value.c_str()) + '\0';
-  }
-  words += '\0';
   // Each word ends where execve would end it.
-  for (const std::string& word : argv) words.append(word.c_str()).push_back('\0');
+  const auto add = [&](std::string_view word) { words.append(word.substr(0, word.find('\0'))).push_back('\0'); };
+  for (const auto& [name, value] : env) {
+    if (is_trial_variable(name)) add(fmt::format("{}={}", name, value));
+  }
+  add("");
+  for (const std::string& word : argv) add(word);
   return fmt::format("{:010}{}", words.size(), words);
 }
 
