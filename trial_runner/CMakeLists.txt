@@ -1,5 +1,6 @@
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 sweep_library(sweep_runner sweep_support PkgConfig::re2 ${CMAKE_DL_LIBS})
-sweep_embed(sweep_runner python_client ${CMAKE_CURRENT_SOURCE_DIR}/clients/python sweep_trial/__init__.py)
+file(GLOB client_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/clients/python CONFIGURE_DEPENDS clients/python/sweep_trial/*.py)
+sweep_embed(sweep_runner python_client ${CMAKE_CURRENT_SOURCE_DIR}/clients/python ${client_files})
 file(GLOB preload_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/preload CONFIGURE_DEPENDS preload/*.py)
 sweep_embed(sweep_runner preload_program ${CMAKE_CURRENT_SOURCE_DIR}/preload ${preload_files})

@@ -55,6 +55,7 @@ class Attempt : TrialChannel::Handler {
   void on_saved(bool is_whole) override;
   void on_broken_protocol(const std::string& reason) override;
   Step steps_done() const override { return step_; }
+  bool is_step(const Metrics& metrics) const override { return ends_step(metrics, tools_.settings.metric_names); }
 
   void start();
   bool count_report(const Metrics& metrics, bool can_save);

@@ -9,6 +9,7 @@
 #include "support/json.h"
 #include "support/metrics.h"
 #include "support/sockets.h"
+#include "trial_runner/ranks.h"
 
 namespace sweep {
 
@@ -26,6 +27,7 @@ class TrialChannel {
     virtual void on_saved(bool is_whole) = 0;
     virtual void on_broken_protocol(const std::string& reason) = 0;
     virtual Step steps_done() const = 0;
+    virtual bool is_step(const Metrics& metrics) const = 0;
   };
 
   explicit TrialChannel(EventLoop& loop);
@@ -42,15 +44,19 @@ class TrialChannel {
   // While set, the trial's polls come through.
   void want_attention(bool is_wanted);
 
-  bool is_waiting_for_answer() const { return asker_ != nullptr && !is_saving_; }
+  bool is_waiting_for_answer() const { return asker_ != nullptr && !is_saving_ && !is_awaiting_shards_; }
 
  private:
   struct Connection {
     std::optional<ReadWatch> watch;
     std::string received;
     bool has_said_hello = false;
-    bool is_lead = true;  // other ranks of a distributed trial are answered, and not recorded
+    int rank = 0;
     bool has_attention = false;
+    // These three are for ranks other than 0.
+    bool has_ended_step = false;
+    bool awaits_lead = false;
+    bool is_writing_shard = false;
   };
 
   TrialChannel(EventLoop& loop, Listener listener);
@@ -58,8 +64,17 @@ class TrialChannel {
   void accept();
   void receive(Connection& connection);
   void handle_waiting_lines();
-  void handle(Connection& connection, std::string_view line);
+  bool handle(Connection& connection, std::string_view line);
   void greet(Connection& connection, const Json& hello);
+  void note_rank(Connection& connection, const Json& message);
+  void follow(Connection& follower, bool ends_step, bool can_save);
+  bool may_speak(const Connection& connection) const;
+  bool handle_lines_of(Connection& connection);
+  void answer_followers();
+  void await_shards();
+  void close_checkpoint();
+  void give_up_save();
+  void send_save(const Connection& connection);
   void refuse(Connection& connection, const std::string& reason);
   void answer_asker(const char* type);
   void answer(Connection& connection, const char* type);
@@ -71,7 +86,15 @@ class TrialChannel {
   Handler* handler_ = nullptr;
   std::list<Connection> connections_;
   Connection* asker_ = nullptr;  // whose question or save is under way
+  bool is_asked_at_end_of_step_ = false;
   bool is_saving_ = false;
+  bool is_awaiting_shards_ = false;  // the asker's part is written
+  std::string save_folder_;
+  std::optional<Ranks> ranks_;  // from the first hello on
+  Ranks::Lack lack_ = Ranks::Lack::nothing;
+  Alarm patience_;
+  Alarm patience_with_lead_;  // which has not connected yet
+  bool has_lead_left_ = false;
   bool is_handling_ = false;
   bool is_stopped_ = false;
   bool is_attention_wanted_ = false;

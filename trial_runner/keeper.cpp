@@ -10,6 +10,7 @@
 
 #include "support/sockets.h"
 #include "trial_runner/attempt.h"
+#include "trial_runner/ports.h"
 #include "trial_runner/processes.h"
 
 namespace sweep {
@@ -45,6 +46,7 @@ class Keeper {
   void obey(order::Configure& settings) { settings_ = std::move(settings); }
 
   void obey(order::Launch& launch) {
+    ports_.offer_in(launch.env);
     attempt_.emplace(tools_, std::move(launch));
     if (attempt_->has_ended()) attempt_.reset();
   }
@@ -82,6 +84,7 @@ class Keeper {
   std::string orders_;
   std::string events_;
   order::Configure settings_;
+  TrialPorts ports_;
   TrialChannel channel_{loop_};
   TrialOutput output_{loop_};
   Launcher launcher_{loop_, settings_, output_, [this](const event::Started& started) { tell(started, false); },

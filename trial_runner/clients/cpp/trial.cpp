@@ -5,7 +5,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -13,16 +12,25 @@
 #include <stdexcept>
 #include <string_view>
 #include <system_error>
+#include <tuple>
 
 namespace sweep {
-
 namespace {
 
-// Launchers start one process for each rank, and only the first one's reports count.
-int launcher_rank() {
-  const auto number = [](const char* name) { return std::getenv(name) != nullptr ? std::atoi(std::getenv(name)) : 0; };
-  return std::max(
-      {number("WORLD_SIZE") > 1 ? number("RANK") : 0, number("LOCAL_RANK"), number("OMPI_COMM_WORLD_RANK")});
+int number_in_environment(const char* name) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::atoi(text) : 0;
+}
+
+// This process's rank and the number of ranks, as its launcher has told it.
+std::pair<int, int> launched_as() {
+  for (const auto& [rank, ranks] :
+       {std::pair("RANK", "WORLD_SIZE"), {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}}) {
+    if (std::getenv(rank) != nullptr && number_in_environment(ranks) > 0) {
+      return {number_in_environment(rank), number_in_environment(ranks)};
+    }
+  }
+  return {number_in_environment("LOCAL_RANK"), 1};
 }
 
 }  // namespace
@@ -92,12 +100,14 @@ Trial::~Trial() = default;
 Trial Trial::connect(nlohmann::json defaults) {
   Trial trial;
   trial.params = std::move(defaults);
+  std::tie(trial.rank, trial.ranks) = launched_as();
   const char* address = std::getenv("SWEEP_CHANNEL");
   if (address == nullptr) return trial;
 
   trial.channel_ = std::make_unique<Channel>();
   trial.channel_->open(address);
-  const nlohmann::json welcome = trial.channel_->ask({{"type", "hello"}, {"protocol", 1}, {"rank", launcher_rank()}});
+  const nlohmann::json welcome =
+      trial.channel_->ask({{"type", "hello"}, {"protocol", 1}, {"rank", trial.rank}, {"ranks", trial.ranks}});
   trial.id = welcome.at("trial");
   trial.repeat = welcome.at("repeat");
   trial.seed = welcome.at("seed");
@@ -106,6 +116,12 @@ Trial Trial::connect(nlohmann::json defaults) {
   trial.step = welcome.at("step");
   if (const auto& folder = welcome.at("restore_dir"); !folder.is_null()) trial.restore_dir = folder.get<std::string>();
   return trial;
+}
+
+void Trial::join(int own_rank, int count) {
+  rank = own_rank;
+  ranks = count;
+  has_joined_ = true;
 }
 
 bool Trial::report(const Metrics& metrics, const Save& save) {
@@ -128,6 +144,7 @@ bool Trial::poll(const Save& save) { return !channel_ || !channel_->has_news() |
 
 bool Trial::exchange(nlohmann::json message, const Save& save) {
   message["can_save"] = static_cast<bool>(save);
+  if (has_joined_) message.update({{"rank", rank}, {"ranks", ranks}, {"all_report", true}});
   nlohmann::json answer = channel_->ask(message);
   step = answer.at("step");
   if (answer.at("type") == "save") {

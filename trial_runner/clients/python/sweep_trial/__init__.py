@@ -8,7 +8,8 @@
         loss = train_one_epoch(model)
         trial.report({"val_loss": loss}, save=lambda folder: store(model, folder / "state.pt"))
 
-It needs the standard library alone, and speaks the protocol in docs/protocol.md.
+It needs the standard library alone, and speaks the protocol in docs/protocol.md. `TorchState`, `KerasCallback`,
+`LightningCallback` and `HuggingFaceCallback` (docs/frameworks.md) import their framework when they are first named.
 """
 
 from __future__ import annotations
@@ -26,26 +27,49 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
+    from ._hugging_face import HuggingFaceCallback as HuggingFaceCallback
+    from ._keras import KerasCallback as KerasCallback
+    from ._lightning import LightningCallback as LightningCallback
+    from ._torch import TorchState as TorchState
+
     Save = Callable[[Path], object]
 
 __all__ = ["Trial", "connect"]
 
 _PROTOCOL = 1
+_INTEGRATIONS = {
+    "HuggingFaceCallback": "_hugging_face",
+    "KerasCallback": "_keras",
+    "LightningCallback": "_lightning",
+    "TorchState": "_torch",
+}
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 _decode = json.JSONDecoder().decode
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _INTEGRATIONS:
+        raise AttributeError(f"module 'sweep_trial' has no attribute '{name}'")
+    return getattr(__import__(f"sweep_trial.{_INTEGRATIONS[name]}", fromlist=[name]), name)
+
+
+def _launched_as() -> tuple[int, int]:
+    """This process's rank and the number of ranks, as its launcher has told it."""
+    for rank, ranks in ("RANK", "WORLD_SIZE"), ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"):
+        if os.environ.get(rank) and os.environ.get(ranks):
+            return int(os.environ[rank]), int(os.environ[ranks])
+    config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+    if "cluster" in config and "task" in config:
+        tasks = [(job, index) for job in ("chief", "worker") for index in range(len(config["cluster"].get(job, ())))]
+        own = config["task"].get("type"), int(config["task"].get("index", 0))
+        return tasks.index(own) if own in tasks else len(tasks), max(len(tasks), 1)
+    return int(os.environ.get("LOCAL_RANK") or 0), 1
 
 
 def _path(text: str) -> Path:
     from pathlib import Path  # slow to import, and many trials never need it
 
     return Path(text)
-
-
-def _rank() -> int:
-    """Launchers start one process for each rank, and only the first one's reports count."""
-    if "WORLD_SIZE" in os.environ and "RANK" in os.environ:
-        return int(os.environ["RANK"])
-    return max(int(os.environ.get(name) or 0) for name in ("LOCAL_RANK", "OMPI_COMM_WORLD_RANK"))
 
 
 class _Channel:
@@ -93,13 +117,16 @@ class Trial:
         """Steps done, in this process and before it."""
         self.restore_dir: Path | None = None
         """The checkpoint to go on from."""
+        self.rank, self.ranks = _launched_as()
+        """This process's place among those that train together. Rank 0's reports count."""
+        self._has_joined = False
         self._dir = "."
         self._channel = _Channel(address) if address else None
         self._lock = _thread.RLock()
         self._pid = os.getpid()
         self._skipped: set[str] = set()
         if self._channel:
-            welcome = self._channel.ask({"type": "hello", "protocol": _PROTOCOL, "rank": _rank()})
+            welcome = self._channel.ask({"type": "hello", "protocol": _PROTOCOL, **self._place()})
             self.id, self.repeat, self.seed = welcome["trial"], welcome["repeat"], welcome["seed"]
             self.params, self.step, self._dir = welcome["params"], welcome["step"], welcome["dir"]
             self.restore_dir = _path(welcome["restore_dir"]) if welcome["restore_dir"] else None
@@ -109,14 +136,19 @@ class Trial:
         """The trial's own folder."""
         return _path(self._dir)
 
+    def join(self, rank: int, ranks: int) -> None:
+        """Promises that each of `ranks` processes reports every step, so that a checkpoint waits for all of them."""
+        if not 0 <= rank < ranks:
+            raise ValueError(f"sweep_trial: rank {rank} is not one of {ranks} ranks")
+        self.rank, self.ranks, self._has_joined = rank, ranks, True
+
     def report(self, metrics: Mapping[str, Any], save: Save | None = None) -> None:
         """Records metrics: numbers, or anything `float` takes, such as a tensor of one element.
 
         `save` writes all that is needed to go on into the empty folder it is given, and is called only when the sweep
         wants a checkpoint. Raises SystemExit when the trial is paused or stopped.
         """
-        numbers: dict[str, float | str] = {}
-        self._collect(metrics, "", numbers)
+        numbers = self._numbers(metrics)
         if self._channel:
             self._exchange(self._channel, {"type": "report", "metrics": numbers}, save)
         else:
@@ -128,11 +160,12 @@ class Trial:
             if self._channel and self._channel.has_news():
                 self._exchange(self._channel, {"type": "poll"}, save)
 
-    def _collect(self, metrics: Mapping[str, Any], prefix: str, numbers: dict[str, float | str]) -> None:
+    def _numbers(self, metrics: Mapping[str, Any], prefix: str = "") -> dict[str, float | str]:
+        numbers: dict[str, float | str] = {}
         for key, value in metrics.items():
             name = f"{prefix}{key}"
             if isinstance(value, dict):
-                self._collect(value, f"{name}.", numbers)
+                numbers.update(self._numbers(value, f"{name}."))
                 continue
             try:
                 number = float(value)
@@ -142,11 +175,21 @@ class Trial:
                     print(f"sweep_trial: '{name}' is not one number, so it is not recorded", file=sys.stderr)
                 continue
             numbers[name] = number if number - number == 0 else str(number)  # JSON has no NaN or infinity
+        return numbers
+
+    def _place(self) -> dict[str, int]:
+        # torch.multiprocessing.spawn leaves nothing in the environment.
+        distributed = None if self._has_joined else sys.modules.get("torch.distributed")
+        if distributed and distributed.is_available() and distributed.is_initialized():
+            self.rank, self.ranks = distributed.get_rank(), distributed.get_world_size()
+        if self._has_joined:
+            return {"rank": self.rank, "ranks": self.ranks, "all_report": True}
+        return {"rank": self.rank, "ranks": self.ranks} if self.rank or self.ranks > 1 else {}
 
     def _exchange(self, channel: _Channel, message: dict[str, Any], save: Save | None) -> None:
         if self._pid != os.getpid():
             raise RuntimeError("sweep_trial: a forked process must call connect() for itself")
-        message["can_save"] = save is not None
+        message.update(self._place(), can_save=save is not None)
         with self._lock:
             answer = channel.ask(message)
             self.step = answer["step"]

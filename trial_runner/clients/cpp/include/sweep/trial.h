@@ -32,6 +32,9 @@ class Trial {
   Trial& operator=(Trial&& other) noexcept;
   ~Trial();
 
+  // Promises that each of `count` processes reports every step, so that a checkpoint waits for all of them.
+  void join(int own_rank, int count);
+
   // Records metrics, and calls `save` if the sweep wants a checkpoint now. Returns false when the trial is paused or
   // stopped: the program should then exit with status 0.
   [[nodiscard]] bool report(const Metrics& metrics, const Save& save = nullptr);
@@ -46,6 +49,8 @@ class Trial {
   std::filesystem::path dir = ".";  // the trial's own folder
   std::int64_t step = 0;            // steps done, in this process and before it
   std::optional<std::filesystem::path> restore_dir;
+  int rank = 0;  // among the processes that train together; rank 0's reports count
+  int ranks = 1;
 
  private:
   class Channel;
@@ -54,6 +59,7 @@ class Trial {
   bool exchange(nlohmann::json message, const Save& save);
 
   std::unique_ptr<Channel> channel_;
+  bool has_joined_ = false;
 };
 
 }  // namespace sweep

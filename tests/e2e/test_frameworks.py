@@ -1,0 +1,189 @@
+"""The integrations, through their examples in sweeps/ and against the real frameworks."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT, wait_until
+
+heavy = pytest.mark.heavy
+
+# Runs a script, and holds rank 0 just before its second step ends until the sweep wants to pause it.
+HOLD = """
+import os, pathlib, runpy, sys, time
+import sweep_trial
+
+report = sweep_trial.Trial.report
+
+def hold_and_report(trial, *args):
+    if os.path.exists("hold") and trial.rank == 0 and trial.step == 1:
+        pathlib.Path("held").touch()
+        while not trial._channel.has_news():
+            time.sleep(0.02)
+    report(trial, *args)
+
+sweep_trial.Trial.report = hold_and_report
+runpy.run_path(os.environ["SCRIPT"], run_name="__main__")
+"""
+
+
+class Example:
+    def __init__(self, project, folder, file="sweep.yaml", edits=()):
+        self.project = project
+        shutil.copytree(ROOT / "sweeps" / folder, project.path, dirs_exist_ok=True)
+        text = (project.path / file).read_text()
+        project.env.update(SCRIPT=re.search("program: (.*)", text)[1], HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
+        project.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start compiles the whole framework
+        project.write("hold.py", HOLD)
+        project.write("sweep.yaml", re.sub("program: .*", "program: hold.py", text) + "seed: 1\n")
+        self.edit(("run_cap: 6", "run_cap: 1"), *edits)
+
+    def edit(self, *edits):
+        text = (self.project.path / "sweep.yaml").read_text()
+        for old, new in edits:
+            assert old in text
+            text = text.replace(old, new)
+        self.project.write("sweep.yaml", text)
+
+    def curve(self, trial=1):
+        query = "SELECT value FROM metrics WHERE trial_id = ? AND name IN ('val_loss', 'eval_loss') ORDER BY step"
+        return self.project.column(query, trial)
+
+    def run_unbroken(self):
+        self.project.dir = self.project.path / "unbroken"
+        self.project.run("--dir", self.project.dir)
+        return self.curve()
+
+    def pause_at_step_two(self):
+        project = self.project
+        project.dir = project.path / "paused"
+        hold = project.write("hold", "")
+        running = project.start("run", "sweep.yaml", "--dir", project.dir)
+        wait_until(lambda: (project.path / "held").exists() or running.process.poll() is not None)
+        running.interrupt()
+        running.wait(status=3)
+        hold.unlink()
+        assert project.column("SELECT max(step) FROM checkpoints") == [2]
+
+    def resume(self):
+        self.project.sweep("resume", self.project.dir, "--file", "sweep.yaml")
+        assert self.project.rows("SELECT first_step, outcome FROM attempts") == [(1, "paused"), (3, "completed")]
+        return self.curve()
+
+    def expect_same_curve_after_a_pause(self, tolerance=1e-6, before_resume=lambda: None):
+        unbroken = self.run_unbroken()
+        assert len(set(unbroken)) == 5
+        self.pause_at_step_two()
+        before_resume()
+        assert self.resume() == pytest.approx(unbroken, rel=tolerance)
+
+    def expect_whole_history(self):
+        printed = re.search(r"history: (\[.*?\])", (self.project.dir / "trials/1/sweep.log").read_text())[1]
+        assert ast.literal_eval(printed) == pytest.approx(self.curve())
+
+    def expect_best_to_load(self, code):
+        """`code` prints the loss of the checkpoint in `path`, where `sweep_trial` cannot be imported."""
+        best = self.project.json("best", self.project.dir)
+        code = f"import sys; sys.modules['sweep_trial'] = None; path = sys.argv[1]; import task; {code}"
+        command = [sys.executable, "-c", code, best["checkpoint"]]
+        printed = subprocess.check_output(command, cwd=self.project.path, env=self.project.env, timeout=300)
+        assert float(printed.split()[-1]) == pytest.approx(best["score"], rel=1e-4)
+
+
+ONE_PROCESS = (" -m torch.distributed.run --nproc-per-node 2", "")
+LOAD_KERAS = "import keras; print(keras.saving.load_model(f'{path}/model.keras').evaluate(*task.VALIDATION, verbose=0))"
+
+
+def test_plain_pytorch(project):
+    example = Example(project, "torchrun", edits=[ONE_PROCESS])
+    example.expect_same_curve_after_a_pause()
+    example.expect_whole_history()
+    example.expect_best_to_load(
+        "import torch; model = task.build_model(0); model.load_state_dict(torch.load(f'{path}/state.pt')['model']);"
+        "print(task.validate(model))"
+    )
+
+
+def test_a_trial_that_starts_from_another_trains_with_its_own_learning_rate(project):
+    project.write(
+        "train.py",
+        """
+        import sweep_trial, torch
+        trial = sweep_trial.connect()
+        model = torch.nn.Linear(1, 1)
+        optimizer = torch.optim.SGD(model.parameters(), trial.params["lr"])
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda epoch: 0.5**epoch)
+        state = sweep_trial.TorchState(model, optimizer, scheduler)
+        for _ in range(state.step, trial.params["epochs"]):
+            rate = optimizer.param_groups[0]["lr"]
+            optimizer.step()
+            scheduler.step()
+            state.report({"loss": rate})
+        """,
+    )
+    project.configure(parameters={"lr": {"value": 1.0}, "epochs": {"value": 2}})
+    project.run()
+    project.configure(parameters={"lr": {"value": 8.0}, "epochs": {"value": 4}}, run_cap=1)
+    project.sweep("resume", "--file", "sweep.yaml", "--trial", 1)
+    assert project.column("SELECT value FROM metrics WHERE trial_id = 2 ORDER BY step") == [1, 0.5, 2, 1]
+
+
+@heavy
+def test_torchrun_with_shards_resumes_on_another_number_of_ranks(project):
+    example = Example(project, "torchrun", edits=[("{min: 0.0, max: 0.3}", "{value: 0.0}")])
+    example.expect_same_curve_after_a_pause(1e-4, lambda: example.edit(("per-node 2", "per-node 1")))
+    assert len(list(project.dir.glob("trials/1/sweep-checkpoints/*/*.distcp"))) == 1
+    assert len(list(project.path.glob("unbroken/trials/1/sweep-checkpoints/*/*.distcp"))) == 2
+    example.expect_best_to_load(
+        "import torch.distributed.checkpoint as dcp; model = task.build_model(0);"
+        "dcp.load({'model': model.state_dict()}, checkpoint_id=path); print(task.validate(model))"
+    )
+
+
+@heavy
+def test_keras_on_jax(project):
+    project.env.update(KERAS_BACKEND="jax")
+    example = Example(project, "keras")
+    example.expect_same_curve_after_a_pause()
+    example.expect_whole_history()
+    example.expect_best_to_load(LOAD_KERAS)
+
+
+@heavy
+def test_keras_on_two_devices_resumes_on_one(project):
+    project.env.update(KERAS_BACKEND="tensorflow")
+    example = Example(project, "keras", "mirrored.yaml")
+    example.expect_same_curve_after_a_pause(1e-4, lambda: project.env.update(CPU_DEVICES="1"))
+    example.expect_whole_history()
+
+
+@heavy
+def test_keras_with_two_workers(project):
+    project.env.update(KERAS_BACKEND="tensorflow")
+    example = Example(project, "keras", "workers.yaml")
+    example.expect_same_curve_after_a_pause(1e-4)
+    example.expect_best_to_load(LOAD_KERAS)
+
+
+@heavy
+def test_lightning(project):
+    example = Example(project, "lightning")
+    example.expect_same_curve_after_a_pause()
+    example.expect_best_to_load(
+        "module = task.Regressor.load_from_checkpoint(f'{path}/model.ckpt').eval();"
+        "print(module.loss(next(iter(task.VALIDATION))).item())"
+    )
+
+
+@heavy
+def test_hugging_face(project):
+    example = Example(project, "hugging_face")
+    example.expect_same_curve_after_a_pause()
+    example.expect_whole_history()
+    example.expect_best_to_load(
+        "import transformers; model = transformers.AutoModelForSequenceClassification.from_pretrained(path);"
+        "print(model(**transformers.default_data_collator(task.VALIDATION)).loss.item())"
+    )

@@ -1,0 +1,113 @@
+"""A callback for the `Trainer` of Hugging Face's transformers."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from ._training import Notes, Training, retune
+
+
+@contextlib.contextmanager
+def _changed(target: Any, **values: Any) -> Iterator[None]:
+    before = {name: getattr(target, name) for name in values}
+    vars(target).update(values)
+    try:
+        yield
+    finally:
+        vars(target).update(before)
+
+
+class HuggingFaceCallback(transformers.TrainerCallback):  # type: ignore[misc]
+    """Reports the trainer's logs and evaluations, saves when the sweep wants a checkpoint, and resumes from it.
+
+        trainer.add_callback(sweep_trial.HuggingFaceCallback(trainer))
+
+    It takes the trainer since a callback by itself can neither choose where to save nor make `train` resume.
+    """
+
+    def __init__(self, trainer: Any) -> None:
+        self._trainer = trainer
+        self._training: Training | None = None
+        self._logs: dict[str, Any] = {}
+        self._logged_names: set[str] = set()
+        self._has_epoch_ended = False
+        train, after_step = trainer.train, trainer._maybe_log_save_evaluate
+
+        @functools.wraps(train)
+        def train_or_resume(resume_from_checkpoint: Any = None, *args: Any, **options: Any) -> Any:
+            self._training = Training()
+            self._training.trial.join(trainer.args.process_index, trainer.args.world_size)
+            folder = self._training.restore_dir
+            return train(str(folder) if folder else resume_from_checkpoint, *args, **options)
+
+        # No hook comes after both the evaluation and the step of a plateau scheduler.
+        @functools.wraps(after_step)
+        def report_after_step(*args: Any, **options: Any) -> None:
+            after_step(*args, **options)
+            self._report()
+
+        trainer.train, trainer._maybe_log_save_evaluate = train_or_resume, report_after_step
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._logs = {}
+        self._logged_names = {name for logs in state.log_history for name in logs}
+        if self._training and self._training.restore_dir:
+            optimizer, notes = self._trainer.optimizer, self._training.notes
+            count = len(optimizer.param_groups)
+            saved, wanted = [{"lr": notes["rate"]}] * count, [{"lr": args.learning_rate}] * count
+            scheduler = self._trainer.lr_scheduler
+            retune([optimizer], [getattr(scheduler, "scheduler", scheduler)], saved, wanted)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._has_epoch_ended = False
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._has_epoch_ended = True
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
+        self._logs.update(logs)
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, Any], **_: Any) -> None:
+        # After training, only what is new: the same evaluation again would be one more step.
+        new = {name: value for name, value in metrics.items() if name not in self._logged_names}
+        if self._training and new and not self._trainer.is_in_train:
+            self._logged_names.update(new)
+            self._training.report(new, self._save)
+
+    def _report(self) -> None:
+        trainer = self._trainer
+        # A checkpoint from here would resume in the next epoch, and skip the evaluation that ends this one.
+        is_epoch_ending = float(trainer.state.epoch).is_integer() or trainer.control.should_training_stop
+        if not self._training or (is_epoch_ending and not self._has_epoch_ended):
+            return
+        logs, self._logs = self._logs, {}
+        self._logged_names.update(logs)
+        if logs:
+            self._training.report(logs, self._save)
+        else:
+            self._training.poll(self._save)
+
+    def _save(self, folder: Path) -> Notes:
+        trainer, state = self._trainer, self._trainer.state
+        with contextlib.ExitStack() as changes:
+            changes.enter_context(_changed(trainer, _get_output_dir=lambda trial: str(folder)))
+            changes.enter_context(
+                _changed(trainer.args, push_to_hub=False, save_only_model=False, save_total_limit=None)
+            )
+            # Or the trainer would take this folder, which is about to be renamed, for its best checkpoint.
+            changes.enter_context(_changed(state, best_global_step=None))
+            trainer._save_checkpoint(trainer.model_wrapped, trial=None)
+        trainer.accelerator.wait_for_everyone()
+        if trainer.is_world_process_zero():
+            written = folder / f"checkpoint-{state.global_step}"
+            for file in list(written.iterdir()):
+                file.rename(folder / file.name)
+            written.rmdir()
+            state.save_to_json(str(folder / "trainer_state.json"))
+        return {"rate": trainer.args.learning_rate}

@@ -1,0 +1,92 @@
+"""A callback for Lightning 2, under either of its package names."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from ._training import Notes, Training, optimizer_settings, retune
+
+if "pytorch_lightning" in sys.modules and "lightning.pytorch" not in sys.modules:
+    from pytorch_lightning import Callback
+else:
+    from lightning.pytorch import Callback
+
+_FILE = "model.ckpt"
+
+
+class LightningCallback(Callback):  # type: ignore[misc]
+    """Reports what the module logs, saves `model.ckpt` when the sweep wants a checkpoint, and resumes from it."""
+
+    def __init__(self) -> None:
+        self._training: Training | None = None
+        self._reported: dict[str, Any] = {}
+
+    def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        if stage != "fit":
+            return
+        self._training = training = Training()
+        training.trial.join(trainer.global_rank, trainer.world_size)
+        if training.restore_dir:
+            self._resume_from(trainer._checkpoint_connector, training.restore_dir / _FILE)
+
+        # No hook comes after both the module's own end of the epoch and the step of a plateau scheduler.
+        loop = trainer.fit_loop
+
+        def end_epoch() -> None:
+            type(loop).on_advance_end(loop)
+            if self in trainer.callbacks:  # the tuner's trial runs have none
+                self._report(trainer, can_save=True)
+
+        loop.on_advance_end = end_epoch
+
+    @staticmethod
+    def _resume_from(connector: Any, file: Path) -> None:
+        """`fit` has chosen its `ckpt_path` before any callback is called."""
+
+        def resume_start(_chosen: Any = None, **options: Any) -> None:
+            del connector.resume_start
+            # The script wrote this file itself, and its hyperparameters may be of any type.
+            connector.resume_start(str(file), **{name: False for name in options if name == "weights_only"})
+
+        connector.resume_start = resume_start
+
+    def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
+        vars(trainer.fit_loop).pop("on_advance_end", None)
+
+    def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
+        self._settings = optimizer_settings(trainer.optimizers)
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        if self._training and self._training.restore_dir:
+            schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
+            retune(trainer.optimizers, schedulers, self._training.notes["settings"], self._settings)
+            self._training.restore_random_state()
+            # The data's iterator was made from another random state. This has the epoch make a new one.
+            trainer.fit_loop._resuming_from_checkpoint = False
+
+    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
+        if trainer.state.fn == "fit" and not trainer.sanity_checking and not trainer.is_last_batch:
+            self._report(trainer, can_save=True)
+
+    def on_test_end(self, trainer: Any, pl_module: Any) -> None:
+        self._report(trainer, can_save=False)
+
+    def _report(self, trainer: Any, can_save: bool) -> None:
+        def save(folder: Path) -> Notes:
+            trainer.save_checkpoint(folder / _FILE, weights_only=False)
+            return {"settings": self._settings}
+
+        # Lightning keeps each value until the next, so an epoch without validation would repeat the last one's.
+        logged = dict(trainer.callback_metrics)
+        metrics = {name: float(value) for name, value in logged.items() if value is not self._reported.get(name)}
+        self._reported = logged
+        # All ranks must agree on whether a step ends, also if rank 0 alone logs the metric.
+        metrics = trainer.strategy.broadcast(metrics)
+        if self._training and metrics:
+            self._training.report(metrics, save if can_save else None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """`ddp_spawn` pickles the callbacks, and each new process connects for itself."""
+        return {"_training": None, "_reported": {}}
