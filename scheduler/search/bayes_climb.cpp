@@ -32,7 +32,7 @@ class Climber {
       for (Foothold& foothold : footholds) {
         if (foothold.setbacks < patience) ascend(foothold);
       }
-      std::ranges::stable_sort(footholds, std::greater(), &Foothold::height);
+      std::ranges::sort(footholds, std::greater(), &Foothold::height);
       if (round % 2 == 0) footholds.resize((footholds.size() + 1) / 2);
     }
     return footholds.front().point;
@@ -68,7 +68,7 @@ class Climber {
     for (std::size_t i = 0; i < points.size(); ++i) {
       if (heights[i] > floor) order.push_back(i);
     }
-    std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return heights[i]; });
+    std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(-heights[i], i); });
     std::vector<Foothold> best;
     for (const std::size_t i : order) {
       if (best.size() == limit) break;

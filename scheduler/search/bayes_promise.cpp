@@ -94,7 +94,7 @@ void Promise::learn_losses(const History::Entries& scored, const History::Entrie
   gp::Data data = losses_->data();
   std::vector<std::size_t> order(scored.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return data.values[i]; });
+  std::ranges::sort(order, {}, [&](std::size_t i) { return std::pair(data.values[i], i); });
   const double median = data.values[order[order.size() / 2]];
 
   std::erase_if(order, [&](std::size_t i) { return !scored[i]->keeps_limits(); });
