@@ -31,6 +31,8 @@ foreach(folder scheduler/spec scheduler/search scheduler/stopping scheduler/plac
   endif()
 endforeach()
 
+include(cmake/install.cmake)
+
 if(SWEEP_TESTS)
   enable_testing()
   add_subdirectory(tests)

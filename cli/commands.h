@@ -35,6 +35,9 @@ struct Options {
   bool follow = false;
 };
 
+int init_command(const Options& options);
+int schema_command(const Options& options);
+int completion_command(const Options& options);
 int run_command(const Options& options);
 int resume_command(const Options& options);
 int pause_command(const Options& options);

@@ -7,6 +7,7 @@
 #include <charconv>
 
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/print.h"
 #include "support/error.h"
 #include "trial_runner/gpu_state.h"
@@ -65,6 +66,10 @@ void define_commands(CLI::App& app, Options& o, std::function<int(const Options&
     added->callback([&chosen, run] { chosen = run; });
     return Syntax(*added, o);
   };
+  command("init", init_command, "Write a starting sweep file from a script's argparse options, without running it",
+          "  sweep init train.py\n  sweep init train.py --output wide.yaml")
+      .words("SCRIPT", "The Python script")
+      .option("-o,--output", o.output, "The new file, or - to print it; by default sweep.yaml", "FILE");
   command("run", run_command, "Start a sweep. Ctrl-C pauses it; a second Ctrl-C stops it at once",
           "  sweep run sweep.yaml\n  sweep run sweep.yaml --gpus 0,1 --run-cap 50\n"
           "  sweep run sweep.yaml -- python train.py '${args}'\n\n"
@@ -148,6 +153,11 @@ void define_commands(CLI::App& app, Options& o, std::function<int(const Options&
       .json()
       .trial("Copy this trial's checkpoint")
       .number("--step", o.step, "With --trial: that step's, and not its best", 0);
+  command("schema", schema_command, "Print the JSON Schema of a sweep file, for editors",
+          "  sweep schema > sweep.schema.json");
+  command("completion", completion_command, "Print the script that completes commands and options in a shell",
+          "  source <(sweep completion bash)\n  source <(sweep completion zsh)\n  sweep completion fish | source")
+      .words("SHELL", "bash, fish or zsh");
 }
 
 int dispatch(std::vector<std::string> words) {
@@ -159,6 +169,10 @@ int dispatch(std::vector<std::string> words) {
   Options options;
   std::function<int(const Options&)> command;
   define_commands(app, options, command);
+  if (!words.empty() && words[0] == kCompleteArgument) {
+    print_data(completions(app, std::span(words).subspan(1)));
+    return exit_status::success;
+  }
 
   std::vector<std::string> names;
   for (const CLI::App* one : app.get_subcommands({})) names.push_back(one->get_name());

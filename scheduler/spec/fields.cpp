@@ -8,6 +8,8 @@
 #include <cmath>
 #include <map>
 
+#include "scheduler/spec/inquiries.h"
+
 namespace sweep {
 namespace {
 
@@ -63,6 +65,7 @@ std::string alternatives(const Words& words) {
 }
 
 void Field::refuse(std::string_view rule, std::string_view hint) const {
+  Inquiries::note(Inquiry::Kind::refusal, where());
   throw Mistake(where(), "{} must be {}, not {}{}", name_.empty() ? "a sweep file" : name_, rule, shown(*node_), hint);
 }
 
@@ -87,6 +90,7 @@ Mistake Field::unknown_key(const YamlNode& item, std::string_view hint) const {
 }
 
 void Field::allow_only(const Words& keys) const {
+  Inquiries::note(Inquiry::Kind::only_keys, where(), keys);
   if (!node_->is_map()) refuse("a map with " + alternatives(keys));
   for (const YamlNode& item : node_->items) {
     if (std::ranges::find(keys, item.key) != keys.end()) continue;
@@ -97,6 +101,7 @@ void Field::allow_only(const Words& keys) const {
 }
 
 void Field::expect_only(const Words& keys, Notices& notices) const {
+  Inquiries::note(Inquiry::Kind::expected_keys, where(), keys);
   if (!node_->is_map()) refuse("a map of keys and values");
   for (const YamlNode& item : node_->items) {
     if (std::ranges::find(keys, item.key) != keys.end()) continue;
@@ -106,6 +111,7 @@ void Field::expect_only(const Words& keys, Notices& notices) const {
 }
 
 std::vector<Field> Field::entries() const {
+  Inquiries::note(Inquiry::Kind::entries, where());
   if (!node_->is_map()) refuse("a map of names and values");
   std::vector<Field> fields;
   fields.reserve(node_->items.size());
@@ -115,6 +121,7 @@ std::vector<Field> Field::entries() const {
 
 std::vector<Field> Field::one_or_more() const {
   if (!node_->is_list()) return {*this};
+  Inquiries::note(Inquiry::Kind::list, where());
   std::vector<Field> fields;
   fields.reserve(node_->items.size());
   for (const YamlNode& item : node_->items) fields.emplace_back(item, fmt::format("{}[{}]", name_, fields.size()));
@@ -122,11 +129,15 @@ std::vector<Field> Field::one_or_more() const {
 }
 
 const std::string& Field::text() const {
+  Inquiries::note(Inquiry::Kind::text, where());
   if (node_->text.empty()) refuse("text");
   return node_->text;
 }
 
-bool Field::is_word(std::string_view word) const { return boost::iequals(node_->text, word); }
+bool Field::is_word(std::string_view word) const {
+  Inquiries::note(Inquiry::Kind::word, where(), Words{std::string(word)});
+  return boost::iequals(node_->text, word);
+}
 
 std::size_t Field::one_of(const Words& words) const {
   const auto found = std::ranges::find_if(words, [&](const std::string& word) { return is_word(word); });
@@ -135,6 +146,7 @@ std::size_t Field::one_of(const Words& words) const {
 }
 
 bool Field::flag() const {
+  Inquiries::note(Inquiry::Kind::flag, where());
   const Json value = plain_scalar(node_->text);
   if (!value.is_boolean()) refuse("true or false");
   return value.get<bool>();
@@ -145,6 +157,7 @@ Json Field::numeric() const { return node_->value.is_string() ? plain_scalar(nod
 bool Field::is_written_as_integer() const { return numeric().is_number_integer(); }
 
 double Field::number() const {
+  Inquiries::note(Inquiry::Kind::number, where());
   const Json value = numeric();
   if (!value.is_number() || !std::isfinite(value.get<double>())) refuse("a number");
   if (node_->text.find(':') != std::string::npos) refuse("a number");
@@ -155,11 +168,13 @@ double Field::number() const {
 }
 
 double Field::number_above(double bound) const {
+  Inquiries::note(Inquiry::Kind::number_above, where(), Words(), bound);
   if (number() <= bound) refuse(fmt::format("above {}", bound));
   return number();
 }
 
 double Field::number_within(double min, double max) const {
+  Inquiries::note(Inquiry::Kind::number, where(), Words(), min, max);
   if (number() < min || number() > max) {
     refuse(std::isinf(max) ? fmt::format("at least {}", min) : fmt::format("from {} to {}", min, max));
   }
@@ -167,6 +182,7 @@ double Field::number_within(double min, double max) const {
 }
 
 std::int64_t Field::integer(std::int64_t min, std::int64_t max) const {
+  Inquiries::note(Inquiry::Kind::integer, where(), Words(), static_cast<double>(min), static_cast<double>(max));
   if (!numeric().is_number() || number() != std::trunc(number())) refuse("a whole number");
   if (number() < static_cast<double>(min)) refuse(fmt::format("at least {}", min));
   if (number() > static_cast<double>(max)) refuse(fmt::format("at most {}", max));
@@ -174,6 +190,7 @@ std::int64_t Field::integer(std::int64_t min, std::int64_t max) const {
 }
 
 Seconds Field::duration() const {
+  Inquiries::note(Inquiry::Kind::duration, where());
   static const std::map<std::string, double> units{{"ms", 1e-3},   {"s", 1},     {"sec", 1},     {"second", 1},
                                                    {"m", 60},      {"min", 60},  {"minute", 60}, {"h", 3600},
                                                    {"hour", 3600}, {"hr", 3600}, {"d", 86400},   {"day", 86400}};
@@ -192,6 +209,7 @@ Seconds Field::duration() const {
 }
 
 std::int64_t Field::bytes() const {
+  Inquiries::note(Inquiry::Kind::bytes, where());
   static const std::map<std::string, double> units{
       {"b", 1},   {"k", 1e3},  {"kb", 1e3},     {"kib", 0x1p10}, {"m", 1e6},   {"mb", 1e6},    {"mib", 0x1p20},
       {"g", 1e9}, {"gb", 1e9}, {"gib", 0x1p30}, {"t", 1e12},     {"tb", 1e12}, {"tib", 0x1p40}};
