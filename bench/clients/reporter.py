@@ -30,7 +30,7 @@ def timed(owner: Any, method: str) -> Any:
 def client() -> None:
     trial = timed(sweep_trial.connect(), "report")
     for _ in range(EPOCHS):
-        trial.report({"loss": 1.0}, save=lambda folder: None)
+        trial.report({"loss": 1.0}, save=lambda folder: (folder / "state").touch())
 
 
 def torch() -> None:

@@ -14,9 +14,9 @@ It needs the standard library alone, and speaks the protocol in docs/protocol.md
 
 from __future__ import annotations
 
+import _json  # `json` imports `re`, which takes longer than all the rest
 import _socket  # `socket` takes ten times as long to import
 import _thread
-import json
 import os
 import select
 import sys
@@ -43,8 +43,25 @@ _INTEGRATIONS = {
     "LightningCallback": "_lightning",
     "TorchState": "_torch",
 }
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-_decode = json.JSONDecoder().decode
+
+
+class _JsonRules:
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_int = int
+    parse_float = parse_constant = float
+
+
+_scan: Any = _json.make_scanner(_JsonRules)  # type: ignore[arg-type]
+_chunks: Any = _json.make_encoder(None, repr, _json.encode_basestring_ascii, None, ":", ",", False, False, False)
+
+
+def _encode(message: Mapping[str, Any]) -> str:
+    return "".join(_chunks(message, 0))
+
+
+def _decode(text: str) -> Any:
+    return _scan(text.strip(), 0)[0]
 
 
 def __getattr__(name: str) -> Any:
@@ -58,7 +75,7 @@ def _launched_as() -> tuple[int, int]:
     for rank, ranks in ("RANK", "WORLD_SIZE"), ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"):
         if os.environ.get(rank) and os.environ.get(ranks):
             return int(os.environ[rank]), int(os.environ[ranks])
-    config = json.loads(os.environ.get("TF_CONFIG") or "{}")
+    config = _decode(os.environ.get("TF_CONFIG") or "{}")
     if "cluster" in config and "task" in config:
         tasks = [(job, index) for job in ("chief", "worker") for index in range(len(config["cluster"].get(job, ())))]
         own = config["task"].get("type"), int(config["task"].get("index", 0))
