@@ -14,6 +14,7 @@ int check_command(const Options& options) {
   const Spec spec = setup.parse();
   const Program program = Program::locate(spec, setup);
   for (const std::string& notice : spec.notices) print_note(notice);
+  for (const std::string& notice : program.notices) print_note(notice);
   if (program.missing) print_error("warning: " + *program.missing);
   const EngineReport engine = check_engine(spec, setup, DataReading::headers);
   for (const std::string& notice : engine.notices) print_note(notice);

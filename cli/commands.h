@@ -27,6 +27,7 @@ struct Options {
   std::optional<int> top;
   int samples = 5;
   std::string output;
+  std::string study;
   bool json = false;
   bool csv = false;
   bool checkpoints = false;
@@ -52,5 +53,6 @@ int show_command(const Options& options);
 int logs_command(const Options& options);
 int sql_command(const Options& options);
 int export_command(const Options& options);
+int import_command(const Options& options);
 
 }  // namespace sweep

@@ -41,8 +41,8 @@ class Syntax {
     command_.add_flag(names, value, help);
     return *this;
   }
-  Syntax& file() {
-    command_.add_option("FILE", options_.changes.file, "The sweep file")->required()->type_name("");
+  Syntax& file(const char* help = "The sweep file") {
+    command_.add_option("FILE", options_.changes.file, help)->required()->type_name("");
     return *this;
   }
   Syntax& dir() { return option("DIR", options_.dir, "The sweep's folder; by default the newest in ./sweep-runs", ""); }
@@ -144,6 +144,11 @@ void define_commands(CLI::App& app, Options& o, std::function<int(const Options&
       .words("WORDS", "[DIR] QUERY")
       .flag("--csv", o.csv, "Print CSV")
       .json();
+  command("import", import_command, "Save an Optuna study's results as a warm start, and print a sweep file for it",
+          "  sweep import optuna.db > sweep.yaml\n  sweep import optuna.db --study resnet --output resnet.json")
+      .file("The study's SQLite file")
+      .option("--study", o.study, "Which study, if the file holds several", "NAME")
+      .option("-o,--output", o.output, "The file for the results; by default <FILE>-trials.json", "PATH");
   command("export", export_command, "Write the results as CSV or JSON, or copy a trial's checkpoint",
           "  sweep export > results.csv\n  sweep export --json --output results.json\n"
           "  sweep export --trial 7 --step 10 --output model")

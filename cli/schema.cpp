@@ -23,6 +23,7 @@ namespace {
 constexpr const char* kValidMaps = R"({
   "": [{"program": "train.py", "metric": {"name": "loss"}, "parameters": {"x": {"min": 0.5, "max": 2}}}],
   "/metric": [{"name": "loss"}],
+  "/metrics_from": [{"csv": "log.csv"}, {"tensorboard": "runs"}],
   "/executor": [{"type": "local"}],
   "/parameters/x": [{"min": 0.5, "max": 2}, {"values": [1]}, {"value": 1}, {"expr": "1"},
                     {"distribution": "normal"}, {"distribution": "beta"}],

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/print.h"
+#include "scheduler/progress.h"
 #include "scheduler/search/pareto.h"
 #include "store/layout.h"
 
@@ -37,6 +38,16 @@ std::string describe_rule(const Headline& headline) {
 
 std::string path_or(const StoreReader& store, const Winner& winner, const std::string& otherwise) {
   return winner.checkpoint ? (store.folder() / winner.checkpoint->path).string() : otherwise;
+}
+
+// A program may give its own score, as wandb's summary rules do.
+std::string describe_ranking(const StoreReader& store, const Headline& headline, const std::vector<Winner>& winners) {
+  if (winners.empty() || headline.adopts_files) return describe_rule(headline);
+  const std::string name = Scoring::summary_name_of(headline.metrics.front());
+  bool is_given = false;
+  store.each_report(winners.front().trial.id, winners.front().trial.best_repeat,
+                    [&](const Metrics& report) { is_given = is_given || find_metric(report, name); });
+  return is_given ? fmt::format("the summary that the program gives ({})", name) : describe_rule(headline);
 }
 
 }  // namespace
@@ -132,7 +143,7 @@ std::string format_winners(const StoreReader& store, const Headline& headline, c
     row.insert(row.end(), {std::to_string(*trial.result.best_step), std::string(name_of(trial.state)),
                            format_params(trial.params), path_or(store, winner, "-")});
   }
-  return fmt::format("Ranked by {}:\n{}", describe_rule(headline), format_table(rows, "  "));
+  return fmt::format("Ranked by {}:\n{}", describe_ranking(store, headline, winners), format_table(rows, "  "));
 }
 
 std::string describe_best(const StoreReader& store, const Headline& headline, const Winner& best) {
@@ -152,8 +163,8 @@ std::string describe_best(const StoreReader& store, const Headline& headline, co
                         format_score(store.repeats(trial.id).at(trial.best_repeat).result.score));
   }
   return fmt::format("{} at step {} of {}\n{}\nRanked by {}\nCheckpoint: {}", text, *trial.result.best_step,
-                     trial.result.steps, format_table(param_rows(trial.params), "  "), describe_rule(headline),
-                     path_or(store, best, best.why_no_checkpoint));
+                     trial.result.steps, format_table(param_rows(trial.params), "  "),
+                     describe_ranking(store, headline, {best}), path_or(store, best, best.why_no_checkpoint));
 }
 
 std::vector<std::string> notes_on_best(const StoreReader& store, const Headline& headline, const Winner& best) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 
 #include "scheduler/progress.h"
 #include "scheduler/source_version_syntax.h"
@@ -20,18 +21,23 @@ namespace {
 
 constexpr std::uintmax_t kLargestScript = 1 << 20;
 
-// Spares every other script the start of a preloaded interpreter, which would find nothing to do.
-bool imports_heavy_library(const SourceVersion& source, const fs::path& workdir) {
-  for (const auto& [file, hash] : source.files()) {
+bool any_script(const SourceVersion& source, const fs::path& workdir, bool (*test)(const std::string& text)) {
+  return std::ranges::any_of(source.files(), [&](const auto& file) {
+    const fs::path path = workdir / file.first;
     std::error_code is_gone;
-    if (fs::file_size(workdir / file, is_gone) > kLargestScript || ::access((workdir / file).c_str(), R_OK) != 0)
-      continue;
-    for (const std::string& module : python_imports(read_file(workdir / file)).modules) {
-      if (std::ranges::count(kHeavyLibraries, module.substr(0, module.find('.'))) > 0) return true;
-    }
-  }
-  return false;
+    return fs::file_size(path, is_gone) <= kLargestScript && ::access(path.c_str(), R_OK) == 0 && test(read_file(path));
+  });
 }
+
+// Spares every other script the start of a preloaded interpreter, which would find nothing to do.
+bool imports_heavy_library(const std::string& script) {
+  return std::ranges::any_of(python_imports(script).modules, [](const std::string& module) {
+    return std::ranges::count(kHeavyLibraries, module.substr(0, module.find('.'))) > 0;
+  });
+}
+
+// Spares every other program's trials the writing of W&B's parameter file.
+bool mentions_wandb(const std::string& script) { return boost::icontains(script, "wandb"); }
 
 }  // namespace
 
@@ -44,12 +50,13 @@ Launches::Launches(const Spec& spec, const Setup& setup, const Program& program,
       source_version_(source.hash()),
       host_(host_name()),
       client_path_(sweep_dir_ / layout::kPythonClient),
+      wandb_(spec, sweep_dir_, setup.workdir, any_script(source, setup.workdir, mentions_wandb)),
       defaults_{{"PYTHONUNBUFFERED", "1"},
                 {"SWEEP_DIR", sweep_dir_},
                 {"SWEEP_FILE_DIR", setup.file_dir},
                 {kMarkerVariable, process_marker(::getpid())}} {
   install_python_client(client_path_);
-  if (spec.preload && (!spec.preload->empty() || imports_heavy_library(source, setup.workdir))) {
+  if (spec.preload && (!spec.preload->empty() || any_script(source, setup.workdir, imports_heavy_library))) {
     preload_program_ = install_preload_program(client_path_);
   }
   if (client_path_.find(':') != std::string::npos) {
@@ -73,6 +80,8 @@ order::Configure Launches::configuration() const {
           .metric_names = scoring.names(),
           .loss_sign = scoring.sign(),
           .metric_pattern = spec_.metrics.empty() ? "" : spec_.metrics.front().pattern,
+          .metric_log_patterns = spec_.metrics_from.patterns,
+          .has_csv_logs = spec_.metrics_from.is_csv,
           .own_file_patterns = spec_.checkpoints.files,
           .stall_timeout = in_seconds(spec_.stall_timeout),
           .save_interval = in_seconds(spec_.checkpoints.every_time),
@@ -108,6 +117,10 @@ order::Launch Launches::launch(const AttemptRecord& attempt, const Json& params,
     context.args_json_file = folder / layout::kParamsFile;
     launch.files[context.args_json_file] = args_json(params);
   }
+  if (program_.config_template) {
+    context.trial_config = folder / layout::filled_template(spec_.config_template);
+    launch.files[context.trial_config] = program_.config_template->fill(spec_.space, params, context);
+  }
   launch.argv = render_command(spec_, params, context);
 
   auto& env = launch.env = render_env(spec_, params, context);
@@ -127,6 +140,7 @@ order::Launch Launches::launch(const AttemptRecord& attempt, const Json& params,
   env["SWEEP_SEED"] = std::to_string(launch.seed);
   env["SWEEP_PARAMS"] = to_text(params);
   env["SWEEP_TRIAL_DIR"] = folder;
+  wandb_.prepare(launch, client_path_);
   return launch;
 }
 

@@ -6,6 +6,7 @@
 #include "scheduler/placement/placer.h"
 #include "scheduler/program.h"
 #include "scheduler/source_version.h"
+#include "scheduler/wandb_stand_in.h"
 #include "store/records.h"
 #include "trial_runner/messages.h"
 
@@ -22,6 +23,8 @@ class Launches {
   // For an attempt that starts from nothing.
   order::Launch launch(const AttemptRecord& attempt, const Json& params, const Placement& placement) const;
 
+  const WandbStandIn& wandb() const { return wandb_; }
+
  private:
   const Spec& spec_;
   const Setup& setup_;
@@ -32,6 +35,7 @@ class Launches {
   Descriptor client_folder_;
   std::string client_path_;
   std::string preload_program_;
+  WandbStandIn wandb_;
   std::map<std::string, std::string> defaults_;  // the file's `env` overrides these
 };
 

@@ -1,10 +1,13 @@
 #include "scheduler/program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include "scheduler/spec/yaml.h"
 #include "store/layout.h"
+#include "support/error.h"
 #include "support/random.h"
 #include "trial_runner/project_files.h"
 #include "trial_runner/spawn.h"
@@ -35,6 +38,22 @@ std::string first_word(const std::vector<std::string>& argv) {
   const auto word =
       std::find_if(argv.begin() + 1, argv.end(), [](const auto& one) { return one.find('=') == one.npos; });
   return word == argv.end() || word->starts_with('-') ? argv.front() : *word;
+}
+
+ConfigTemplate load_template(const Spec& spec, const Setup& setup, std::vector<std::string>& notices) {
+  const fs::path file =
+      (is_there(setup.workdir / spec.config_template) ? setup.workdir : setup.file_dir) / spec.config_template;
+  std::error_code is_no_file;
+  if (fs::file_size(file, is_no_file) > kMaxFileBytes) {
+    throw UserError("config_template: {} must be a file of at most {}, in {} or beside the sweep file",
+                    spec.config_template, format_bytes(kMaxFileBytes), setup.workdir.string());
+  }
+  ConfigTemplate loaded(spec, read_file(file));
+  if (!loaded.strangers().empty()) {
+    notices.push_back(printable(fmt::format("{}: these name no parameter, and stay as they are: {}",
+                                            spec.config_template, fmt::join(loaded.strangers(), " "))));
+  }
+  return loaded;
 }
 
 }  // namespace
@@ -75,6 +94,8 @@ Program Program::locate(const Spec& spec, Setup& setup) {
     }
   }
 
+  if (!spec.config_template.empty()) found.config_template = load_template(spec, setup, found.notices);
+
   Point middle(spec.space.dimensions().size(), 0.5);
   spec.space.snap(middle);
   found.argv = found.sample_command(spec, spec.space.params(middle), 1);
@@ -95,6 +116,7 @@ std::vector<std::string> Program::sample_command(const Spec& spec, const Json& p
   sample.trial_id = id;
   sample.trial_dir = "DIR" / layout::trial_folder(id, 0, spec.repeats);
   sample.args_json_file = fs::path(sample.trial_dir) / layout::kParamsFile;
+  sample.trial_config = sample.trial_dir / layout::filled_template(spec.config_template);
   sample.seed = trial_seed(spec, id, 0);
   return render_command(spec, params, sample);
 }

@@ -6,6 +6,7 @@
 
 #include "scheduler/setup.h"
 #include "scheduler/spec/command.h"
+#include "scheduler/spec/config_template.h"
 
 namespace sweep {
 
@@ -21,6 +22,7 @@ struct Program {
   std::string search_path;             // the trials' PATH
   std::vector<std::string> argv;       // the command of a typical trial
   std::optional<std::string> missing;  // why it cannot be started, if it cannot
+  std::optional<ConfigTemplate> config_template;
   std::vector<std::string> notices;
 };
 

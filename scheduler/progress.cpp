@@ -10,6 +10,7 @@ namespace sweep {
 Scoring::Scoring(const Spec& spec) : spec_(spec) {
   for (const Metric& metric : spec.metrics) names_.push_back(metric.name);
   for (const MetricLimit& limit : spec.limits) names_.push_back(limit.name);
+  if (!spec.metrics.empty()) summary_name_ = summary_name_of(spec.metrics.front());
 }
 
 std::vector<double> Scoring::losses(const std::vector<double>& values) const {
@@ -71,14 +72,27 @@ bool Progress::add(const Metrics& metrics) {
     const bool follows_best_step = timings_[i] == Timing::after_step && result_.best_step == steps();
     if (follows_best_step || std::isnan(result_.values[i])) result_.values[i] = *value;
   }
-  if (!is_step) return false;
-  ++result_.steps;
+  if (is_step) ++result_.steps;
+  if (take_given_score(metrics) || !is_step) return is_step;
   if (!names.empty() && (!scored_steps_ || scored_steps_->contains(steps()))) score_step();
   return true;
 }
 
 bool Progress::awaits_values() const {
   return std::ranges::any_of(timings_, [](Timing timing) { return timing != Timing::by_end_of_step; });
+}
+
+bool Progress::take_given_score(const Metrics& metrics) {
+  // With `scored_steps_`, the score has to be that of a saved model.
+  if (latest_.empty() || steps() == 0 || scored_steps_) return false;
+  const std::optional<double> given = find_metric(metrics, scoring_->summary_name());
+  if (!given || !std::isfinite(*given)) return false;
+  if (given == result_.score) return true;
+  result_.score = given;
+  result_.best_step = steps();
+  result_.values = latest_;
+  result_.values.front() = *given;
+  return true;
 }
 
 void Progress::score_step() {

@@ -19,6 +19,9 @@ class Scoring {
   const Spec& spec() const { return spec_; }
   // The objectives, then the limited metrics.
   const std::vector<std::string>& names() const { return names_; }
+  // Under this name a report gives the trial's score outright.
+  static std::string summary_name_of(const Metric& metric) { return metric.name + ".summary"; }
+  const std::string& summary_name() const { return summary_name_; }
   // 1 where lower scores are better, else -1.
   double sign() const { return spec_.metrics.empty() ? 1 : spec_.metrics.front().to_loss(1); }
 
@@ -32,6 +35,7 @@ class Scoring {
  private:
   const Spec& spec_;
   std::vector<std::string> names_;
+  std::string summary_name_;
 };
 
 // Turns one training's reports into its steps and its score.
@@ -55,6 +59,7 @@ class Progress {
   enum class Timing { unseen, by_end_of_step, after_step };
 
   void score_step();
+  bool take_given_score(const Metrics& metrics);
 
   const Scoring* scoring_;
   std::optional<std::set<Step>> scored_steps_;

@@ -113,6 +113,7 @@ class RunLoop : public Host {
       const auto timed = static_cast<double>(ledger.count(TrialState::completed) + ledger.count(TrialState::pruned));
       mean_seconds_ = mean_seconds_.value_or(0) + (trial.seconds - mean_seconds_.value_or(0)) / timed;
     }
+    note_wandb();
     display_.trial_finished(trial, overview());
   }
 
@@ -149,6 +150,14 @@ class RunLoop : public Host {
     });
   }
 
+  void note_wandb() {
+    if (has_noted_wandb_ || !launches_.wandb().is_used()) return;
+    has_noted_wandb_ = true;
+    notice(
+        "the program's wandb calls are recorded locally, in each trial's folder, and nothing is sent to W&B; "
+        "`wandb: both` logs there too");
+  }
+
   void on_signal(int signal) {
     if (signal == SIGINT && echo_.is_set()) return;
     if (signal == SIGINT && std::exchange(was_interrupted_, true)) {
@@ -179,6 +188,7 @@ class RunLoop : public Host {
   // Reports are committed in batches. What others depend on is committed by the scheduler, before it acts.
   void commit() {
     scheduler_.ledger().commit();
+    note_wandb();
     display_.refresh(overview());
     if (sync_.is_set()) return;
     sync_.set(kSyncDelay, [this] {
@@ -222,6 +232,7 @@ class RunLoop : public Host {
   LocalKeepers keepers_;
   int jobs_ = 0;
   bool was_interrupted_ = false;
+  bool has_noted_wandb_ = false;
   std::optional<double> mean_seconds_;
 };
 

@@ -78,8 +78,10 @@ std::map<std::string, Json> RunPlan::to_settings(const fs::path& sweep_dir) cons
 void RunPlan::load_warm_start() {
   warm_start = Json::array();
   if (spec.warm_start.empty()) return;
-  const bool is_beside_file =
-      !holds_sweep(setup.workdir / spec.warm_start) && holds_sweep(setup.file_dir / spec.warm_start);
+  const auto is_in = [&](const fs::path& folder) {
+    return holds_sweep(folder / spec.warm_start) || fs::is_regular_file(folder / spec.warm_start);
+  };
+  const bool is_beside_file = !is_in(setup.workdir) && is_in(setup.file_dir);
   warm_start = read_warm_start(spec, (is_beside_file ? setup.file_dir : setup.workdir) / spec.warm_start);
   notices.push_back(fmt::format("warm start: {} of {} inside this sweep's ranges",
                                 count_of(std::ssize(warm_start), "result"), spec.warm_start));

@@ -7,6 +7,35 @@
 #include "support/error.h"
 
 namespace sweep {
+namespace {
+
+// Metrics are matched by their order, since a study need not name them.
+Json read_imported_trials(const Spec& spec, const fs::path& file) {
+  if (!spec.limits.empty()) throw UserError("warm_start: {} has no values for this sweep's limits", file.string());
+  const Json imported = Json::parse(read_file(file));
+  const auto has_goal = [](const Metric& ours, const Json& theirs) {
+    return (theirs.at("goal") == "minimize") == (ours.goal == Goal::minimize);
+  };
+  const Json& metrics = imported.at("metrics");
+  if (!std::equal(spec.metrics.begin(), spec.metrics.end(), metrics.begin(), metrics.end(), has_goal)) {
+    throw UserError("warm_start: the goals in {}, {}, are not this sweep's", file.string(), to_text(metrics));
+  }
+  Json trials = Json::array();
+  for (const Json& trial : imported.at("trials")) {
+    if (!spec.space.locate_nearby(trial.at("params"))) continue;
+    std::vector<double> losses;
+    losses.reserve(spec.metrics.size());
+    for (const Metric& metric : spec.metrics) losses.push_back(metric.to_loss(trial.at("values").at(losses.size())));
+    trials.push_back({{"params", trial.at("params")},
+                      {"state", Observation::State::completed},
+                      {"losses", losses},
+                      {"steps", 1},
+                      {"excess", Json::array()}});
+  }
+  return trials;
+}
+
+}  // namespace
 
 Suggester::Suggester(const Spec& spec, Store& store, Host& host)
     : spec_(spec), store_(store), host_(host), search_(make_search(spec)), tried_first_(store.setting("tried_first")) {
@@ -70,6 +99,11 @@ void Suggester::accept(Ledger& ledger, std::optional<Json> params) {
 }
 
 Json read_warm_start(const Spec& spec, const fs::path& folder) {
+  try {
+    if (fs::is_regular_file(folder)) return read_imported_trials(spec, folder);
+  } catch (const Json::exception&) {
+    throw UserError("warm_start: {} is not a sweep's folder, or a file that `sweep import` wrote", folder.string());
+  }
   if (!holds_sweep(folder)) throw UserError("warm_start: {} is not a sweep's folder", folder.string());
   const StoreReader earlier(folder);
   const Headline headline = Headline::load(earlier);

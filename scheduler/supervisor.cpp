@@ -114,6 +114,10 @@ void Supervisor::on(const event::Reported& reported) {
     if (intent_ == Intent::prune) end_with(order::Stop());
     return;
   }
+  // So is one that reports through wandb.
+  if (intent_ == Intent::complete && !has_offered_save_ && context_.launches.wandb().carries_metric()) {
+    return answer(false);
+  }
   if (!reported.can_save || !(is_donor || is_worth_saving(reported, is_step))) {
     // This may be its only report, and its last act: it gets a moment to finish by itself.
     if (intent_ >= Intent::pause && is_pausing() && cannot_checkpoint() && !std::exchange(is_on_last_chance_, true)) {

@@ -16,6 +16,9 @@ inline constexpr const char* kPythonClient = "client";
 inline constexpr const char* kLog = "sweep.log";
 inline constexpr const char* kCheckpoints = "sweep-checkpoints";
 inline constexpr const char* kParamsFile = "sweep-params.json";
+inline constexpr const char* kWandbParamsFile = "sweep-wandb-params.yaml";
+
+inline fs::path filled_template(const fs::path& name) { return "sweep-config" + name.extension().string(); }
 
 // How the name of a checkpoint that holds a program's own files begins.
 inline constexpr const char* kOwnFiles = "files";

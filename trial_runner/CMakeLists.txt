@@ -4,3 +4,5 @@ file(GLOB client_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/clients/python CONFI
 sweep_embed(sweep_runner python_client ${CMAKE_CURRENT_SOURCE_DIR}/clients/python ${client_files})
 file(GLOB preload_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/preload CONFIGURE_DEPENDS preload/*.py)
 sweep_embed(sweep_runner preload_program ${CMAKE_CURRENT_SOURCE_DIR}/preload ${preload_files})
+file(GLOB_RECURSE wandb_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/clients/wandb CONFIGURE_DEPENDS clients/wandb/*.py)
+sweep_embed(sweep_runner wandb_stand_in ${CMAKE_CURRENT_SOURCE_DIR}/clients/wandb ${wandb_files})

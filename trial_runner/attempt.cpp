@@ -34,10 +34,7 @@ Attempt::Attempt(const Tools& tools, order::Launch launch)
       save_interval_(tools.loop),
       next_signal_(tools.loop) {
   tools_.channel.open(*this);
-  tools_.output.begin(tools_.settings, launch_, [this](Metrics metrics) {
-    const bool is_watched = count_report(metrics, false);
-    tools_.tell(event::Reported{.metrics = std::move(metrics)}, is_watched);
-  });
+  tools_.output.begin(tools_.settings, launch_, [this](Metrics metrics) { pass_on(std::move(metrics)); });
   try {
     start();
   } catch (const std::exception& error) {
@@ -70,8 +67,11 @@ void Attempt::start() {
   if (::mkdir(launch_.trial_dir.c_str(), 0777) != 0) fs::create_directories(launch_.trial_dir);
   for (const auto& [path, contents] : launch_.files) write_file(path, contents);
   if (settings.has_private_workdir) {
-    link_project(settings.workdir, launch_.trial_dir, settings.sweep_dir, settings.own_file_patterns);
+    std::vector<std::string> written = settings.own_file_patterns;
+    written.insert(written.end(), settings.metric_log_patterns.begin(), settings.metric_log_patterns.end());
+    link_project(settings.workdir, launch_.trial_dir, settings.sweep_dir, written);
   }
+  if (!settings.metric_log_patterns.empty() && !launch_.restore_dir) follow_logs();
   const fs::path folder = settings.has_private_workdir ? launch_.trial_dir : settings.workdir;
   launch_.env["PWD"] = folder;
   launch_.env["SWEEP_CHANNEL"] = tools_.channel.address();
@@ -82,9 +82,22 @@ void Attempt::start() {
   pid_ = tools_.launcher.start(launch_);
 }
 
+void Attempt::follow_logs() {
+  tools_.output.stop_reading_metrics();
+  logs_.emplace(tools_.loop, tools_.settings, launch_,
+                [this](LoggedReport report) { pass_on(std::move(report.metrics), report.time); });
+}
+
+// For a report that waits for no answer.
+void Attempt::pass_on(Metrics metrics, std::optional<double> logged_at) {
+  const bool is_watched = count_report(metrics, false, logged_at);
+  tools_.tell(event::Reported{.metrics = std::move(metrics)}, is_watched);
+}
+
 Json Attempt::on_hello(bool is_lead) {
   if (!std::exchange(is_connected_, true)) {
     tools_.output.stop_reading_metrics();
+    logs_.reset();
     step_ = launch_.step;
     if (own_files_) own_files_->forget_steps();
     tools_.tell(event::Connected{}, true);
@@ -102,12 +115,12 @@ Json Attempt::on_hello(bool is_lead) {
 }
 
 // Returns whether the scheduler watches for this report.
-bool Attempt::count_report(const Metrics& metrics, bool can_save) {
+bool Attempt::count_report(const Metrics& metrics, bool can_save, std::optional<double> logged_at) {
   const order::Configure& settings = tools_.settings;
   if (!ends_step(metrics, settings.metric_names)) return false;
   ++step_;
   if (step_ == launch_.step + 1 && pid_ != 0 && vitals_) vitals_->measure_now();
-  if (own_files_) own_files_->step_ended();
+  if (own_files_) own_files_->step_ended(logged_at);
   const Watch& watch = launch_.watch;
   if (step_ >= watch.from_step || (can_save && step_ >= watch.offers_from_step)) return true;
   return can_save && !settings.metric_names.empty() &&
@@ -276,6 +289,7 @@ void Attempt::reap() {
 
 void Attempt::end() {
   has_ended_ = true;
+  if (logs_) logs_->finish();
   ended_.last_errors = tools_.output.end();
   tools_.channel.close();
   ended_.seconds = time_running().count();

@@ -9,6 +9,7 @@
 #include "trial_runner/channel.h"
 #include "trial_runner/host_memory.h"
 #include "trial_runner/launcher.h"
+#include "trial_runner/logged_metrics.h"
 #include "trial_runner/messages.h"
 #include "trial_runner/output.h"
 #include "trial_runner/own_files.h"
@@ -58,7 +59,9 @@ class Attempt : TrialChannel::Handler {
   bool is_step(const Metrics& metrics) const override { return ends_step(metrics, tools_.settings.metric_names); }
 
   void start();
-  bool count_report(const Metrics& metrics, bool can_save);
+  void follow_logs();
+  void pass_on(Metrics metrics, std::optional<double> logged_at = {});
+  bool count_report(const Metrics& metrics, bool can_save, std::optional<double> logged_at = {});
   bool has_shown_life();
   void start_save_interval();
   void start_time_limit();
@@ -88,6 +91,7 @@ class Attempt : TrialChannel::Handler {
   Alarm save_interval_;
   Alarm next_signal_;
   std::optional<Vitals> vitals_;
+  std::optional<LoggedMetrics> logs_;
   std::optional<Suspension> suspension_;
   std::optional<Seconds> frozen_after_;  // how long it had run, while it is frozen
 };

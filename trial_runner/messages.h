@@ -39,6 +39,8 @@ struct Configure {
   std::vector<std::string> metric_names;  // the one that ends a step comes first
   double loss_sign = 1;
   std::string metric_pattern;
+  std::vector<std::string> metric_log_patterns;  // if there are any, the output is not read for metrics
+  bool has_csv_logs = false;                     // or else TensorBoard's
   std::vector<std::string> own_file_patterns;
   std::optional<double> stall_timeout;
   std::optional<double> save_interval;

@@ -33,8 +33,8 @@ double write_time(const fs::path& path) {
 OwnFiles::OwnFiles(fs::path trial_dir, const std::vector<std::string>& patterns)
     : trial_dir_(std::move(trial_dir)), patterns_(patterns), times_{file_clock()} {}
 
-void OwnFiles::step_ended() {
-  times_.push_back(file_clock());
+void OwnFiles::step_ended(std::optional<double> logged_at) {
+  times_.push_back(std::max(times_.back(), logged_at.value_or(file_clock())));
   if (times_.size() > 2) return;
   for (const fs::path& file : match_files(trial_dir_, patterns_)) {
     const double written = write_time(trial_dir_ / file);

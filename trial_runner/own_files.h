@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,7 +18,8 @@ class OwnFiles {
   // Create it just before the attempt starts.
   OwnFiles(fs::path trial_dir, const std::vector<std::string>& patterns);
 
-  void step_ended();
+  // Just now, unless a log says when.
+  void step_ended(std::optional<double> logged_at);
   void forget_steps() { times_.resize(1); }
   bool is_any_open_in(const std::vector<ProcessInfo>& processes) const;
   // Steps count from the attempt's start.

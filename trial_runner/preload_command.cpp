@@ -17,8 +17,9 @@ namespace {
 
 constexpr const char* kDevicesVariable = "CUDA_VISIBLE_DEVICES";
 // These are set in each fork. The preloaded interpreter makes sure that no library has read them by then.
-constexpr std::array<std::string_view, 7> kTrialVariables{
-    "SWEEP_TRIAL_ID", "SWEEP_REPEAT", "SWEEP_SEED", "SWEEP_PARAMS", "SWEEP_TRIAL_DIR", "PWD", kDevicesVariable};
+constexpr std::array<std::string_view, 9> kTrialVariables{
+    "SWEEP_TRIAL_ID", "SWEEP_REPEAT",           "SWEEP_SEED", "SWEEP_PARAMS",  "SWEEP_TRIAL_DIR",
+    "WANDB_RUN_ID",   "WANDB_SWEEP_PARAM_PATH", "PWD",        kDevicesVariable};
 
 bool is_trial_variable(std::string_view name) { return std::ranges::count(kTrialVariables, name) > 0; }
 

@@ -1,6 +1,7 @@
 #include "trial_runner/python_client.h"
 
 #include "embedded/python_client.h"
+#include "embedded/wandb_stand_in.h"
 
 namespace sweep {
 
@@ -14,5 +15,7 @@ void install_files(std::span<const std::pair<std::string_view, std::string_view>
 }
 
 void install_python_client(const fs::path& folder) { install_files(embedded::python_client, folder); }
+
+void install_wandb_stand_in(const fs::path& folder) { install_files(embedded::wandb_stand_in, folder); }
 
 }  // namespace sweep

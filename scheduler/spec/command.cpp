@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "scheduler/spec/hydra_overrides.h"
 #include "scheduler/spec/placeholders.h"
 
 namespace sweep {
@@ -26,6 +27,8 @@ std::string macro_text(Macro macro, const Json& params, const CommandContext& co
       return std::to_string(context.repeat);
     case Macro::args_json_file:
       return context.args_json_file;
+    case Macro::trial_config:
+      return context.trial_config;
     default:
       return args_json(params);
   }
@@ -53,6 +56,10 @@ bool is_absent(const Piece& piece, const Json& params) {
 }
 
 void append_args(std::vector<std::string>& words, Macro macro, const Json& params) {
+  if (macro == Macro::args_hydra) {
+    std::ranges::move(hydra_overrides(params), std::back_inserter(words));
+    return;
+  }
   const std::string prefix = macro == Macro::args_no_hyphens       ? ""
                              : macro == Macro::args_append_hydra   ? "+"
                              : macro == Macro::args_override_hydra ? "++"

@@ -17,9 +17,10 @@ struct CommandContext {
   std::string program;  // Spec::program, resolved
   std::string interpreter = "python";
   std::string args_json_file;
-  std::string engine;      // the path of sweep-engine
-  std::uint64_t seed = 0;  // for ${trial_seed}: the attempt's SWEEP_SEED
-  int repeat = 0;          // for ${repeat}: which of the trial's repeats this is, from 0
+  std::string trial_config;  // the path of the filled `config_template`
+  std::string engine;        // the path of sweep-engine
+  std::uint64_t seed = 0;    // for ${trial_seed}: the attempt's SWEEP_SEED
+  int repeat = 0;            // for ${repeat}: which of the trial's repeats this is, from 0
 };
 
 std::vector<std::string> render_command(const Spec& spec, const Json& params, const CommandContext& context);

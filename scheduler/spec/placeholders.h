@@ -19,12 +19,14 @@ enum class Macro {
   repeat,
   args_json,
   args_json_file,
+  trial_config,
   args,
   args_no_hyphens,
   args_no_boolean_flags,
   args_no_equals,
   args_append_hydra,
   args_override_hydra,
+  args_hydra,
 };
 
 const std::vector<std::string>& macro_names();

@@ -89,6 +89,8 @@ class CommandReader {
     finish_command(replacement.empty() ? command->where() : Location());
   }
 
+  bool passes_config() const { return passes_config_; }
+
  private:
   enum class Place { command, env, engine };
 
@@ -151,8 +153,9 @@ class CommandReader {
       notices_.add(where, "each item of a command is one word, so '{}' is taken for a program's name", first);
     }
     if (!passes_all_ && passed_.empty() && !spec_.space.dimensions().empty()) {
-      notices_.add(where,
-                   "the command has no ${{args}}: trials get their parameters only from SWEEP_PARAMS or a client");
+      notices_.add(
+          where,
+          "the command has no ${{args}}: trials get their parameters only from SWEEP_PARAMS, a client or wandb.config");
     }
   }
 
@@ -208,6 +211,10 @@ class CommandReader {
     if (piece.macro == Macro::program && spec_.program.empty()) {
       throw Mistake(where, "{} is used, but the file has no 'program'", piece.text);
     }
+    passes_config_ = passes_config_ || piece.macro == Macro::trial_config;
+    if (piece.macro == Macro::trial_config && spec_.config_template.empty()) {
+      throw Mistake(where, "{} is used, but the file has no 'config_template'", piece.text);
+    }
     if (piece.is_several_words() && !is_whole_word) {
       throw Mistake(where,
                     "{0} stands for several words, so it must be a word of the command by itself; to hand them to a "
@@ -237,13 +244,20 @@ class CommandReader {
   Notices& notices_;
   std::set<Path> passed_;
   bool passes_all_ = false;
+  bool passes_config_ = false;
   std::set<std::string> strangers_;
 };
 
 }  // namespace
 
 void read_command(const Field& file, const Words& replacement, Spec& spec, Notices& notices) {
-  CommandReader(spec, notices).read(file, replacement);
+  CommandReader reader(spec, notices);
+  reader.read(file, replacement);
+  if (const auto field = file.find("config_template"); field && !reader.passes_config()) {
+    throw Mistake(field->where(),
+                  "the program is never given the filled template: name it as ${{trial_config}}, as in "
+                  "'command: python train.py --config ${{trial_config}}'");
+  }
 }
 
 }  // namespace sweep

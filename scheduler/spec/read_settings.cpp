@@ -34,10 +34,10 @@ Seconds positive_duration(const Field& field) {
   return field.duration();
 }
 
-std::string read_file_pattern(const Field& field) {
+std::string read_file_pattern(const Field& field, std::string_view example) {
   const std::filesystem::path pattern = std::filesystem::path(field.text()).lexically_normal();
   if (pattern.is_absolute() || *pattern.begin() == ".." || field.text().starts_with('$')) {
-    field.refuse("a pattern inside the trial's folder, such as \"*.pt\"");
+    field.refuse(fmt::format("a pattern inside the trial's folder, such as \"{}\"", example));
   }
   return pattern;
 }
@@ -59,9 +59,33 @@ CheckpointRules read_checkpoints(const Field& field) {
   }
   if (const auto max_disk = field.find("max_disk")) rules.max_disk = max_disk->bytes();
   if (const auto files = field.find("files")) {
-    for (const Field& item : files->one_or_more()) rules.files.push_back(read_file_pattern(item));
+    for (const Field& item : files->one_or_more()) rules.files.push_back(read_file_pattern(item, "*.pt"));
   }
   return rules;
+}
+
+MetricFiles read_metric_files(const Field& field) {
+  constexpr std::string_view kEventFiles = "**/*tfevents*";
+  if (field.is_word("tensorboard")) return {.patterns = {std::string(kEventFiles)}};
+  constexpr std::string_view kForms = "tensorboard, {tensorboard: FOLDER} or {csv: FILE}";
+  if (!field.node().is_map()) field.refuse(kForms);
+  field.allow_only({"tensorboard", "csv"});
+  const std::optional<Field> csv = field.find("csv");
+  const std::optional<Field> folder = field.find("tensorboard");
+  if (csv.has_value() == folder.has_value()) field.refuse(kForms);
+  if (csv) return {.is_csv = true, .patterns = {read_file_pattern(*csv, "metrics.csv")}};
+  return {.patterns = {std::filesystem::path(read_file_pattern(*folder, "logs")) / kEventFiles}};
+}
+
+// How the program gets its parameters and gives its metrics, where that is not by arguments and output.
+void read_channels(const Field& file, Spec& spec) {
+  if (const auto field = file.find("wandb")) {
+    spec.wandb = field->is_word("false") ? Wandb::off : static_cast<Wandb>(field->one_of({"local", "both", "off"}));
+  }
+  if (const auto field = file.find("project"); field && field->node().is_scalar()) spec.project = field->node().text;
+  if (const auto field = file.find("entity"); field && field->node().is_scalar()) spec.entity = field->node().text;
+  if (const auto field = file.find("metrics_from")) spec.metrics_from = read_metric_files(*field);
+  if (const auto field = file.find("config_template")) spec.config_template = field->text();
 }
 
 std::optional<std::vector<std::string>> read_preload(const Field& field) {
@@ -108,6 +132,7 @@ void read_settings(const Field& file, Spec& spec, Notices& notices) {
   if (const auto field = file.find("suspend_memory")) spec.suspend_memory = field->bytes();
   if (const auto field = file.find("workdir"))
     spec.workdir = static_cast<Workdir>(field->one_of({"shared", "private"}));
+  read_channels(file, spec);
   check_reserved_keys(file, notices);
 }
 

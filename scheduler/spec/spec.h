@@ -17,6 +17,7 @@ enum class Method { grid, random, sobol, bayes, tpe, cmaes };
 enum class Goal { minimize, maximize };
 enum class Summary { best, last };
 enum class Workdir { shared, private_folder };
+enum class Wandb { local, both, off };
 
 struct Metric {
   std::string name;
@@ -77,6 +78,14 @@ struct CheckpointRules {
   std::vector<std::string> files;        // patterns, relative to the trial's folder
 };
 
+// Files that a program writes its metrics to, which are read in place of its output.
+struct MetricFiles {
+  bool is_csv = false;                // or else TensorBoard's
+  std::vector<std::string> patterns;  // relative to the trial's folder
+
+  bool empty() const { return patterns.empty(); }
+};
+
 struct Location {
   int line = 0;  // from 1
   int column = 0;
@@ -94,7 +103,7 @@ struct Spec {
   std::vector<MetricLimit> limits;
   Space space;
   std::vector<Json> try_first;  // parameter values, some perhaps left to the search
-  std::string warm_start;       // an earlier sweep's folder
+  std::string warm_start;       // an earlier sweep's folder, or a file from `sweep import`
   std::optional<std::int64_t> run_cap;
   std::uint64_t seed = 0;
   int repeats = 1;
@@ -112,6 +121,11 @@ struct Spec {
   std::optional<std::int64_t> suspend_memory;  // bytes; unset: half of the host's
   Workdir workdir = Workdir::shared;
   std::map<std::string, std::string> env;
+  std::string config_template;  // a file's name
+  MetricFiles metrics_from;
+  Wandb wandb = Wandb::local;
+  std::string project;
+  std::string entity;
   std::optional<std::vector<std::string>> preload{std::in_place};  // unset: off; empty: auto
 
   std::vector<std::string> notices;           // things to tell the user that are not mistakes

@@ -119,6 +119,8 @@ class Plan:
     def __init__(self, command: Command, places: Places, heavy: list[str]) -> None:
         self._places = places
         self._known = COMPANIONS | set(heavy)
+        if (stand_in := find("_sweep_wandb")) and stand_in.origin and "/wandb-local/" in stand_in.origin:
+            self._known.add("wandb")  # the real one is not known to be safe
         self._trees: dict[str, ast.Module] = {}
         self.sources: dict[str, bytes] = {}
         """The contents of each file that the plan rests on."""

@@ -1,0 +1,194 @@
+#include "scheduler/spec/config_template.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
+#include <cstdlib>
+#include <sstream>
+
+#include "scheduler/spec/placeholders.h"
+#include "support/error.h"
+
+namespace sweep {
+namespace {
+
+// Nothing for text, and for placeholders such as ${env} that the program's own interpolation may mean.
+MaybeValue template_value(const Piece& piece, const Json& params, const CommandContext& context) {
+  if (piece.kind == Piece::Kind::parameter) {
+    const Json* value = find_value(params, *piece.path);
+    return MaybeValue(std::in_place, value ? *value : Json());
+  }
+  if (piece.kind == Piece::Kind::variable) {
+    const char* value = std::getenv(piece.name.c_str());
+    return MaybeValue(std::in_place, value ? value : piece.name);
+  }
+  if (piece.kind != Piece::Kind::macro) return std::nullopt;
+  if (piece.macro == Macro::trial_dir) return MaybeValue(std::in_place, context.trial_dir);
+  if (piece.macro == Macro::trial_id) return MaybeValue(std::in_place, context.trial_id);
+  if (piece.macro == Macro::trial_seed) return MaybeValue(std::in_place, context.seed);
+  if (piece.macro == Macro::repeat) return MaybeValue(std::in_place, context.repeat);
+  return std::nullopt;
+}
+
+std::string fill_json(const std::vector<Piece>& pieces, const Json& params, const CommandContext& context) {
+  std::string filled;
+  std::optional<std::size_t> string_start;
+  bool is_escaped = false;
+  std::size_t skipped = 0;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const MaybeValue value = template_value(pieces[i], params, context);
+    if (!value) {
+      for (const char c : pieces[i].text.substr(std::exchange(skipped, 0))) {
+        if (c == '"' && !is_escaped) string_start = string_start ? std::nullopt : std::optional(filled.size());
+        is_escaped = c == '\\' && !is_escaped;
+        filled += c;
+      }
+      continue;
+    }
+    const std::string_view next = i + 1 < pieces.size() ? pieces[i + 1].text : "";
+    const std::size_t after = next.find_first_not_of(" \t\r\n", 1);
+    const bool is_key = after != std::string_view::npos && next[after] == ':';
+    if (string_start && *string_start + 1 == filled.size() && next.starts_with('"') && !is_key) {
+      filled.pop_back();
+      string_start.reset();
+      skipped = 1;
+    }
+    const std::string text = to_text(string_start ? Json(python_text(*value)) : *value);
+    filled += string_start ? text.substr(1, text.size() - 2) : text;
+  }
+  return filled;
+}
+
+void emit_value(YAML::Emitter& out, const Json& value) {
+  if (value.is_structured()) {
+    out << (value.is_array() ? YAML::BeginSeq : YAML::BeginMap);
+    for (auto item = value.begin(); item != value.end(); ++item) {
+      if (value.is_object()) emit_value(out, item.key());
+      emit_value(out, *item);
+    }
+    out << (value.is_array() ? YAML::EndSeq : YAML::EndMap);
+  } else if (value.is_string()) {
+    out << YAML::DoubleQuoted << value.get<std::string>();
+  } else if (value.is_null()) {
+    out << YAML::Null;
+  } else {
+    std::string text = to_text(value);
+    // YAML 1.1 reads 1e-05 as text.
+    if (value.is_number_float() && text.find('.') == std::string::npos) text.insert(text.find('e'), ".0");
+    out << text;
+  }
+}
+
+// Copies a document in which plain words hold the places of the values. Tags, anchors and quotes keep their meaning.
+class YamlFiller : public YAML::EventHandler {
+ public:
+  YamlFiller(YAML::Emitter& out, const std::string& slot, const std::vector<Json>& values)
+      : out_(out), slot_(slot), values_(values) {}
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t anchor) override { begin("", anchor) << YAML::Null; }
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t anchor) override { out_ << YAML::Alias(name_of(anchor)); }
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    begin(tag, anchor) << YAML::BeginSeq;
+  }
+  void OnSequenceEnd() override { out_ << YAML::EndSeq; }
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    begin(tag, anchor) << YAML::BeginMap;
+  }
+  void OnMapEnd() override { out_ << YAML::EndMap; }
+
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& text) override {
+    begin(tag, anchor);
+    std::string filled;
+    std::size_t done = 0;
+    for (std::size_t start = 0; (start = text.find(slot_, done)) != std::string::npos;) {
+      const std::size_t end = text.find('_', start + slot_.size()) + 1;
+      const Json& value = values_.at(std::stoul(text.substr(start + slot_.size())));
+      if (start == 0 && end == text.size()) return emit_value(out_, value);
+      filled += text.substr(done, start - done) + python_text(value);
+      done = end;
+    }
+    if (done > 0 || tag == "!") out_ << YAML::DoubleQuoted;
+    out_ << filled + text.substr(done);
+  }
+
+ private:
+  static std::string name_of(YAML::anchor_t anchor) { return fmt::format("anchor{}", anchor); }
+
+  YAML::Emitter& begin(const std::string& tag, YAML::anchor_t anchor) {
+    if (tag.size() > 1) out_ << YAML::VerbatimTag(tag);  // "?" and "!" only tell plain from quoted
+    if (anchor != YAML::NullAnchor) out_ << YAML::Anchor(name_of(anchor));
+    return out_;
+  }
+
+  YAML::Emitter& out_;
+  const std::string& slot_;
+  const std::vector<Json>& values_;
+};
+
+std::string fill_yaml(std::string_view text, const std::vector<Piece>& pieces, const Json& params,
+                      const CommandContext& context) {
+  std::string slot = "SweepSlot";
+  while (text.find(slot) != std::string_view::npos) slot += 'x';
+  std::vector<Json> values;
+  std::stringstream marked;
+  for (const Piece& piece : pieces) {
+    if (MaybeValue value = template_value(piece, params, context)) {
+      marked << slot << values.size() << '_';
+      values.push_back(std::move(*value));
+    } else {
+      marked << piece.text;
+    }
+  }
+  // Hydra reads `# @package` among the opening comments.
+  std::size_t heading = 0;
+  while (text.substr(heading).starts_with('#') && text.find('\n', heading) != std::string_view::npos) {
+    heading = text.find('\n', heading) + 1;
+  }
+  YAML::Emitter out;
+  YamlFiller filler(out, slot, values);
+  YAML::Parser parser(marked);
+  parser.HandleNextDocument(filler);
+  if (parser.HandleNextDocument(filler)) throw UserError("it holds more than one document");
+  if (!out.good()) throw UserError("{}", out.GetLastError());
+  return fmt::format("{}{}\n", text.substr(0, heading), out.c_str());
+}
+
+}  // namespace
+
+ConfigTemplate::ConfigTemplate(const Spec& spec, std::string text)
+    : text_(std::move(text)), is_json_(boost::iends_with(spec.config_template, ".json")) {
+  for (const Piece& piece : split_placeholders(text_, spec.space, false)) {
+    const bool is_stranger = piece.kind != Piece::Kind::text && !template_value(piece, Json::object(), {});
+    if (is_stranger && std::ranges::count(strangers_, piece.text) == 0) strangers_.emplace_back(piece.text);
+  }
+  try {
+    const std::string sample = fill(spec.space, Json::object(), {});
+    if (is_json_) std::ignore = Json::parse(sample);
+  } catch (const std::exception& error) {
+    throw UserError("config_template: {} is not valid {}: {}", spec.config_template, is_json_ ? "JSON" : "YAML",
+                    printable(error.what()));
+  }
+}
+
+std::string ConfigTemplate::fill(const Space& space, const Json& params, const CommandContext& context) const {
+  const std::vector<Piece> pieces = split_placeholders(text_, space, false);
+  return is_json_ ? fill_json(pieces, params, context) : fill_yaml(text_, pieces, params, context);
+}
+
+std::string yaml_text(const Json& value) {
+  YAML::Emitter out;
+  emit_value(out, value);
+  return fmt::format("{}\n", out.c_str());
+}
+
+}  // namespace sweep

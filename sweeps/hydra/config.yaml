@@ -1,0 +1,4 @@
+epochs: 5
+optimizer:
+  lr: 0.1
+  clip: null

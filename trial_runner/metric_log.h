@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "support/files.h"
+#include "support/metrics.h"
+
+namespace sweep {
+
+struct LoggedReport {
+  Metrics metrics;
+  double time = 0;  // when the program wrote it, in seconds since 1970
+};
+
+// A file of metrics that a program is still writing.
+class MetricLog {
+ public:
+  virtual ~MetricLog() = default;
+  // Appends what is new since the last call. `is_last` once the program has exited.
+  virtual void read(std::vector<LoggedReport>& reports, bool is_last) = 0;
+};
+
+// A row is a report. The program may append, or write the file anew with more rows and columns.
+std::unique_ptr<MetricLog> follow_csv_log(fs::path file);
+
+// The scalars of one step are a report. One is named FOLDER/TAG if that is among `names`, and otherwise by its tag.
+std::unique_ptr<MetricLog> follow_tensorboard_log(fs::path file, std::vector<std::string> names);
+
+}  // namespace sweep
