@@ -25,7 +25,8 @@ int check_command(const Options& options) {
   std::string listing;
   for (TrialId id = 1; id <= std::min<std::int64_t>(options.samples, spec.run_cap.value_or(options.samples)); ++id) {
     const bool is_given = id <= std::ssize(spec.try_first);
-    const auto params = is_given ? complete_params(spec, spec.try_first[id - 1], id) : search->suggest(id);
+    const auto params =
+        is_given ? std::optional(complete_params(spec, spec.try_first[id - 1], id)) : search->suggest(id);
     if (!params) break;
     search->observe({.id = id, .params = *params});
     const std::vector<std::string> argv = program.sample_command(spec, *params, id);

@@ -57,6 +57,12 @@ def bundle_libraries(build: Path, prefix: Path) -> None:
         # An RPATH also serves the libraries' own needs, and comes before a cluster's LD_LIBRARY_PATH.
         run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib/sweep", program)
     run("strip", "--strip-debug", *folder.iterdir())
+    # A library without a soname, such as conda-forge's SQLite, is linked by its whole path.
+    for file in [*(prefix / "bin").iterdir(), *folder.iterdir()]:
+        for needed in map(Path, output_of("patchelf", "--print-needed", file).splitlines()):
+            if needed.is_absolute():
+                shutil.copyfile(needed, folder / needed.name)
+                run("patchelf", "--replace-needed", needed, needed.name, file)
 
 
 def platform_tag(prefix: Path) -> str:

@@ -22,7 +22,6 @@ class SpawnSettings {
     posix_spawn_file_actions_adddup2(&actions, request.errors, STDERR_FILENO);
     if (request.link >= 0) posix_spawn_file_actions_adddup2(&actions, request.link, STDERR_FILENO + 1);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addchdir_np(&actions, request.folder.c_str());
 
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
@@ -42,6 +41,22 @@ class SpawnSettings {
   posix_spawn_file_actions_t actions{};
   posix_spawnattr_t attributes{};
 };
+
+// Returns as posix_spawn does.
+int spawn_in(const fs::path& folder, SpawnSettings& how, pid_t& pid, const fs::path& program, char* const* arguments,
+             char* const* environment) {
+#if __GLIBC_PREREQ(2, 29)
+  posix_spawn_file_actions_addchdir_np(&how.actions, folder.c_str());
+  return posix_spawn(&pid, program.c_str(), &how.actions, &how.attributes, arguments, environment);
+#else
+  // The glibc of many clusters cannot change the child's folder alone, so this process steps in and out again.
+  const Descriptor before = open_file(".", O_PATH);
+  if (::chdir(folder.c_str()) != 0) return errno;
+  const int code = posix_spawn(&pid, program.c_str(), &how.actions, &how.attributes, arguments, environment);
+  if (::fchdir(before.get()) != 0) throw_errno("cannot return from {}", folder.string());
+  return code;
+#endif
+}
 
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
@@ -102,10 +117,9 @@ pid_t spawn(const SpawnRequest& request) {
   std::vector<char*> arguments = pointers_to(request.argv);
   arguments.push_back(nullptr);
 
-  const SpawnSettings how(request);
+  SpawnSettings how(request);
   pid_t pid = 0;
-  const int code =
-      posix_spawn(&pid, program->c_str(), &how.actions, &how.attributes, arguments.data(), environment.data());
+  const int code = spawn_in(request.folder, how, pid, *program, arguments.data(), environment.data());
   if (code != 0) {
     throw std::runtime_error(fmt::format("cannot start '{}': {}", word, explain_spawn_error(code, request, *program)));
   }

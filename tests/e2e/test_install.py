@@ -127,8 +127,11 @@ def check_pip_install(venv, folder):
 @pytest.mark.heavy
 @needs_images
 def test_wheel(project, venv, tmp_path):
-    run(venv / "bin/pip", "wheel", "--wheel-dir", tmp_path, "--config-settings", f"build-dir={BUILD}", ROOT)
-    (wheel,) = tmp_path.glob("*.whl")
+    """Of $SWEEP_WHEEL if that names one, such as scripts/wheel's; else of a wheel packed from the build."""
+    wheel = os.environ.get("SWEEP_WHEEL")
+    if not wheel:
+        run(venv / "bin/pip", "wheel", "--wheel-dir", tmp_path, "--config-settings", f"build-dir={BUILD}", ROOT)
+        (wheel,) = tmp_path.glob("*.whl")
     run(venv / "bin/pip", "install", "--no-index", wheel)
     check_pip_install(venv, project.path)
 
