@@ -108,9 +108,10 @@ def test_the_client_pauses_and_resumes_behind_a_wrapper(project, command):
     gate = Gate(project, 1, 2)
     running = project.start()
     project.wait_for("SELECT 1 FROM metrics")
-    project.sweep("pause")
+    project.start("pause")
+    wait_until(lambda: "pausing" in running.output)
+    gate.open()  # several ranks pause only at the end of a step
     running.wait(status=3)
-    gate.open()
     project.sweep("resume")
     assert project.column("SELECT step FROM metrics WHERE name = 'loss' ORDER BY step") == [1, 2, 3]
     assert project.column("SELECT count(*) FROM attempts") == [2]

@@ -8,7 +8,7 @@ namespace sweep {
 namespace {
 
 const std::string kThree = "{lr: {value: 0.00001}, amp: {value: true}, ema: {value: false}}";
-const CommandContext kContext{7, "/d/7", "t.py", "python", "/d/7/a.json", "/bin/engine", 99, 2};
+const CommandContext kContext{7, "/d/7", "t.py", "python", "/d/7/a.json", "/d/7/c.yaml", "/bin/engine", 99, 2};
 
 Json only_trial(const Spec& spec) { return spec.space.params(*spec.space.draw(0)); }
 
