@@ -206,7 +206,15 @@ CheckpointRecord Supervisor::describe_checkpoint(const std::string& name, bool i
 void Supervisor::on(const event::Saved& saved) {
   const CheckpointRecord checkpoint = *std::exchange(being_written_, std::nullopt);
   if (!saved.is_whole) return discard_staging(checkpoint);
-  seal(checkpoint, [] {}, [this] { ended_ ? wrap_up() : answer(intent_ != Intent::none); });
+  // A trial that is pausing exits while its checkpoint is synced. Its end is recorded only after that.
+  const bool leaves_now = is_pausing();
+  if (leaves_now) answer(true);
+  seal(
+      checkpoint, [] {},
+      [this, leaves_now] {
+        if (ended_) return wrap_up();
+        if (!leaves_now) answer(intent_ != Intent::none);
+      });
 }
 
 void Supervisor::discard_staging(const CheckpointRecord& checkpoint) {
