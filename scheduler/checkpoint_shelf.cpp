@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
-#include <functional>
+
+#include "scheduler/spec/dominance.h"
 
 namespace sweep {
 namespace {
-
-bool is_nowhere_worse(const std::vector<double>& losses, const std::vector<double>& other) {
-  return std::ranges::equal(losses, other, std::less_equal<>());
-}
 
 bool was_killed_from_outside(const std::vector<AttemptRecord>& attempts) {
   return !attempts.empty() && attempts.back().outcome == "failed" &&
@@ -144,9 +141,8 @@ std::vector<TrialId> CheckpointShelf::update_front(const TrialRecord& winner) {
   if (scoring_.spec().metrics.size() < 2) return beaten;
   const std::vector<double> losses = scoring_.losses(winner.result.values);
   for (const auto& [id, other] : front_) {
-    if (other == losses) continue;
-    if (is_nowhere_worse(other, losses)) return {};
-    if (is_nowhere_worse(losses, other)) beaten.push_back(id);
+    if (dominates(other, losses)) return {};
+    if (dominates(losses, other)) beaten.push_back(id);
   }
   for (const TrialId id : beaten) front_.erase(id);
   front_[winner.id] = losses;
